@@ -1,0 +1,69 @@
+import js from '@eslint/js';
+import { defineConfig } from 'eslint/config';
+import globals from 'globals';
+import typescript from 'typescript-eslint';
+
+/** What each folder of src may import. Only cli may import everything, providers included. */
+const layers = {
+  dns: [],
+  text: [],
+  provider: ['dns'],
+  ownership: ['dns'],
+  records: ['dns', 'text'],
+  plan: ['dns', 'text', 'ownership', 'records'],
+  cluster: ['dns', 'text', 'records', 'provider'],
+  expose: ['dns', 'text', 'records', 'provider', 'cluster'],
+  controller: ['dns', 'text', 'ownership', 'records', 'plan', 'provider', 'cluster'],
+};
+const pureLayers = ['dns', 'text', 'ownership', 'records', 'plan'];
+const inputAndOutput = {
+  regex: '^node:(fs|http|https|net|tls|dns|dgram|child_process|timers)',
+  message: 'This layer does no I/O.',
+};
+
+const layerRules = Object.entries(layers).map(([layer, allowed]) => {
+  const forbidden = [...Object.keys(layers), 'cli', 'providers'].filter((it) => it !== layer && !allowed.includes(it));
+  const direction = { regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: 'Imports point one way.' };
+  const pure = pureLayers.includes(layer);
+  return {
+    files: [`src/${layer}/**`],
+    rules: {
+      'no-restricted-imports': ['error', { patterns: pure ? [direction, inputAndOutput] : [direction] }],
+      ...(pure && {
+        'no-restricted-globals': ['error', 'setTimeout', 'setInterval', 'performance', 'process', 'fetch'],
+        'no-restricted-properties': ['error', { object: 'Date', property: 'now' }],
+      }),
+    },
+  };
+});
+
+export default defineConfig(
+  { ignores: ['dist', '.lab', 'coverage'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    languageOptions: { globals: globals.node },
+    rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }] },
+  },
+  {
+    files: ['src/**/*.ts', 'providers/**/*.ts'],
+    extends: [typescript.configs.recommendedTypeChecked],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  { files: ['test/**'], languageOptions: { globals: globals.jest } },
+  layerRules,
+  {
+    files: ['providers/**'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          patterns: [
+            { regex: '^\\.\\./(?!\\.\\./src/(dns|provider)/)', message: 'Use only src/dns and src/provider.' },
+          ],
+        },
+      ],
+    },
+  },
+);

@@ -1,0 +1,75 @@
+/** The types that poddns writes. A zone may hold any other. */
+export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'SRV', 'TXT'] as const;
+export type RecordType = (typeof RECORD_TYPES)[number];
+
+/** Provider-specific settings under their annotation's name, such as `aws-weight` or `cloudflare-proxied`. */
+export type Properties = Readonly<Record<string, string>>;
+
+/** Within a zone, name, type and set identifier tell one set from another. */
+export interface SetKey {
+  readonly name: string;
+  readonly type: string;
+  readonly setIdentifier?: string | undefined;
+}
+
+export interface RecordSet extends SetKey {
+  readonly ttl: number;
+  /**
+   * Sorted, unique and canonical: `10.0.0.1`, `2001:db8::1`, `host.example.com.` for a CNAME,
+   * `0 50 9092 host.example.com.` for SRV, and for TXT the bare text, unquoted and with its strings joined.
+   */
+  readonly values: readonly string[];
+  readonly properties?: Properties | undefined;
+  /** Set when the provider holds it in a form that poddns does not model. For an alias, `values` has its target. */
+  readonly unmodelled?: 'alias' | 'other' | undefined;
+  /** The provider's own note of how the set is stored (record ids, exact bytes). Returned untouched in `before`. */
+  readonly stored?: unknown;
+}
+
+export function keyOf({ name, type, setIdentifier }: SetKey): string {
+  return setIdentifier ? `${name} ${type} ${setIdentifier}` : `${name} ${type}`;
+}
+
+export function sortedValues(values: Iterable<string>): string[] {
+  return [...new Set(values)].sort();
+}
+
+export function sameValues(left: readonly string[], right: readonly string[]): boolean {
+  return left === right || (left.length === right.length && left.every((value, index) => value === right[index]));
+}
+
+export function sameProperties(left: Properties = {}, right: Properties = {}): boolean {
+  const names = Object.keys(left);
+  return names.length === Object.keys(right).length && names.every((name) => left[name] === right[name]);
+}
+
+/** Whether two versions of one set answer alike. */
+export function sameContent(left: RecordSet, right: RecordSet): boolean {
+  return (
+    left.ttl === right.ttl &&
+    left.unmodelled === right.unmodelled &&
+    sameValues(left.values, right.values) &&
+    sameProperties(left.properties, right.properties)
+  );
+}
+
+export interface Srv {
+  readonly priority: number;
+  readonly weight: number;
+  readonly port: number;
+  /** Without the final dot. */
+  readonly target: string;
+}
+
+export function formatSrv({ priority, weight, port, target }: Srv): string {
+  return `${priority} ${weight} ${port} ${target}.`;
+}
+
+export function parseSrv(value: string): Srv {
+  const [priority, weight, port] = value.split(' ');
+  return { priority: Number(priority), weight: Number(weight), port: Number(port), target: srvTargetOf(value) };
+}
+
+export function srvTargetOf(value: string): string {
+  return value.slice(value.lastIndexOf(' ') + 1, -1);
+}

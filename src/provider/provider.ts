@@ -1,0 +1,102 @@
+import type { Change } from '../dns/change.ts';
+import type { DomainFilter } from '../dns/names.ts';
+import type { RecordSet } from '../dns/record-set.ts';
+
+/** Amounts by dimension, such as `{ changes: 2, characters: 18 }`. A provider names its own dimensions. */
+export type Weight = Readonly<Record<string, number>>;
+
+/** A token bucket of the whole account. Bulk work leaves `reserve` tokens for moves and removals. */
+export interface Quota {
+  readonly burst: number;
+  readonly perSecond: number;
+  readonly reserve: number;
+}
+
+export interface Zone {
+  readonly id: string;
+  readonly name: string;
+  /** Absent where the provider has no such distinction. */
+  readonly visibility?: 'public' | 'private' | undefined;
+  /** The most that one write may weigh. */
+  readonly requestLimits: Weight;
+  /** How many records the zone may hold in all, where that is known. */
+  readonly capacity?: { readonly limit: number; readonly counts: 'sets' | 'values' } | undefined;
+}
+
+export interface Listing {
+  /** Everything in the zone, foreign types included. */
+  readonly sets: readonly RecordSet[];
+  /** Names this state of the zone, for `listRecords` to skip an unchanged one. */
+  readonly version?: string | undefined;
+}
+
+export interface WriteResult {
+  /** Sets as they are now stored, where that says more than the change's `after` (record ids, a rival's marker). */
+  readonly stored?: readonly RecordSet[] | undefined;
+  /** For `isLive`. */
+  readonly receipt?: string | undefined;
+}
+
+export type Send<Reply> = (signal: AbortSignal) => Promise<Reply>;
+
+/**
+ * Every request that a provider sends goes through here, one call for each: it waits for the `requests` quota, sets
+ * a deadline and counts the outcome. `send` throws a ProviderError; anything else that it throws is `unavailable`.
+ */
+export interface Caller {
+  /** Throttled reads are waited out and sent again. The default deadline is 30 s. */
+  read<Reply>(operation: string, send: Send<Reply>, deadlineMs?: number): Promise<Reply>;
+  /** Checks leadership just before sending, and never sends twice. */
+  write<Reply>(operation: string, send: Send<Reply>): Promise<Reply>;
+  /** Holds back all of the account's requests, when a reply says that the quota is used up. */
+  pause(ms: number): void;
+}
+
+export interface Capabilities {
+  /** Whether concurrent writers can edit one set without losing each other's values. */
+  readonly sharedSets: boolean;
+  /** Whether sets can have a set identifier. */
+  readonly setIdentifiers: boolean;
+}
+
+export interface Provider {
+  readonly name: string;
+  readonly capabilities: Capabilities;
+  /** By dimension of `weigh`, and `requests` for each request sent. */
+  readonly quotas: Readonly<Record<string, Quota>>;
+
+  /** The zones that pass the provider's flags and may hold a name that the domain filter allows. */
+  listZones(caller: Caller): Promise<Zone[]>;
+  /** The whole zone or an error, never a part. `unchanged` means that it is still at `knownVersion`. */
+  listRecords(zone: Zone, caller: Caller, knownVersion?: string): Promise<Listing | 'unchanged'>;
+  /** Every set of every type at exactly these names, as stored now. */
+  readNames(zone: Zone, names: readonly string[], caller: Caller): Promise<RecordSet[]>;
+
+  /**
+   * A wanted set as this zone would store it, so that a second pass compares equal: the TTL raised to the floor,
+   * properties that do not apply dropped, and cut to the values that fit (the first ones are kept; values arrive in
+   * order of preference and are sorted afterwards). Returns a sentence with the remedy if it cannot be stored at all.
+   */
+  storedForm(zone: Zone, set: RecordSet): RecordSet | string;
+  /** What one change adds to a request. */
+  weigh(change: Change): Weight;
+  /**
+   * Applies changes that fit `requestLimits`, each set at most once, or throws a ProviderError. A failed
+   * precondition is `stale`. After `unavailable`, any part may have landed; after other kinds, no data did.
+   */
+  apply(zone: Zone, changes: readonly Change[], caller: Caller): Promise<WriteResult>;
+
+  /** Whether the name servers answer with a write yet. Absent where they do once it is accepted. */
+  isLive?(receipt: string, caller: Caller): Promise<boolean>;
+  /** The `host:port` that answers for the zones, where the provider is itself a name server. */
+  readonly nameServer?: string | undefined;
+  /** Drops open connections. */
+  close?(): void;
+}
+
+/** What a provider is told besides its own flags. */
+export interface ProviderContext {
+  readonly domainFilter: DomainFilter;
+  /** `--zone-id-filter`; empty allows every zone. */
+  readonly zoneIds: readonly string[];
+}
