@@ -1,0 +1,20 @@
+import type { FlagSet } from '../../src/provider/flags.ts';
+
+export const flags = {
+  'webhook-provider-url': {
+    kind: 'text',
+    description: "Address of a sidecar that speaks external-dns's webhook protocol",
+    default: 'http://localhost:8888',
+    placeholder: 'url',
+  },
+  'webhook-provider-read-timeout': {
+    kind: 'duration',
+    description: 'How long the sidecar may take to answer a read',
+    default: '30s',
+  },
+  'webhook-provider-write-timeout': {
+    kind: 'duration',
+    description: 'How long the sidecar may take to apply changes, up to 30s',
+    default: '30s',
+  },
+} as const satisfies FlagSet;
