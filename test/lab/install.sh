@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# Installs the real servers that the end-to-end tests run. Does only what is missing, and starts nothing.
+set -euo pipefail
+
+lab=${PODDNS_LAB_DIR:-$HOME/.cache/poddns-lab}
+PATH=$PATH:/usr/sbin:/sbin
+
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+# Takes program=package pairs.
+install_from_debian() {
+  local pair missing=() sudo=() policy=/usr/sbin/policy-rc.d
+  for pair in "$@"; do
+    command -v "${pair%=*}" >/dev/null || missing+=("${pair#*=}")
+  done
+  ((${#missing[@]})) || return 0
+  command -v apt-get >/dev/null ||
+    fail "apt-get is missing: install the equivalents of Debian's ${missing[*]} yourself, then run this again."
+  ((EUID == 0)) || sudo=(sudo)
+
+  (
+    # Debian starts a daemon as it installs it, unless this policy file refuses.
+    if [[ ! -e $policy ]]; then
+      trap '"${sudo[@]}" rm -f "$policy"' EXIT
+      printf '#!/bin/sh\nexit 101\n' | "${sudo[@]}" install -m 755 /dev/stdin "$policy"
+    fi
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+  )
+  if [[ " ${missing[*]} " == *' bind9 '* ]]; then
+    # Nor at the next boot.
+    "${sudo[@]}" update-rc.d named disable
+    if [[ -d /run/systemd/system ]]; then "${sudo[@]}" systemctl disable --now named; fi
+  fi
+}
+
+# Takes a folder name and packages. The list is noted last, so an install that was cut short is done again.
+install_from_conda_forge() {
+  local prefix=$lab/$1
+  shift
+  [[ -f $prefix/.packages && $(<"$prefix/.packages") == "$*" ]] && return 0
+  command -v micromamba >/dev/null ||
+    fail 'micromamba is missing: install it (https://mamba.readthedocs.io), put it on PATH, then run this again.'
+  echo "Installing $* into $prefix"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  echo "$*" >"$prefix/.packages"
+}
+
+mkdir -p "$lab"
+# Checkouts share the folder, so they take turns.
+exec 9>"$lab/.lock"
+if command -v flock >/dev/null; then flock 9; fi
+
+install_from_debian named=bind9 dig=bind9-dnsutils named-checkzone=bind9-utils ip=iproute2 zsh=zsh fish=fish
+install_from_conda_forge kubernetes etcd kubernetes-server kubernetes-client kubernetes-helm
+install_from_conda_forge servers coredns traefik prometheus
+install_from_conda_forge moto moto flask flask-cors
+install_from_conda_forge node24 'nodejs=24'
+echo "The lab is installed in $lab"
