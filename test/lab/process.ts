@@ -7,6 +7,7 @@ import { createServer } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { runInThisContext } from 'node:vm';
 
 export const labDir = process.env.PODDNS_LAB_DIR || join(homedir(), '.cache', 'poddns-lab');
 
@@ -25,15 +26,22 @@ export function toolPath(name: string): string {
 /** The Node that the image uses. `toolPath` never finds it, so that it cannot replace the one under test. */
 export const node24Path = (): string => findProgram('node', [join(labDir, 'node24', 'bin')]);
 
-const cleanups = new Set<() => void>();
-const handedOutPorts = new Set<number>();
+// Jest gives each test file its own modules and a copy of `process` that never emits 'exit'.
+const host = runInThisContext('process') as NodeJS.Process & { labCleanups?: Set<() => void> };
+const cleanups = (host.labCleanups ??= cleanUpAtExit());
 
-/** Kills every process started here and removes every temporary folder. Runs by itself at exit. */
-export function cleanUp(): void {
-  for (const cleanup of [...cleanups].reverse()) cleanup();
-  cleanups.clear();
+function cleanUpAtExit(): Set<() => void> {
+  const pending = new Set<() => void>();
+  const cleanUp = (): void => [...pending].reverse().forEach((cleanup) => cleanup());
+  host.once('exit', cleanUp);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    host.once(signal, () => {
+      cleanUp();
+      host.kill(host.pid, signal);
+    });
+  }
+  return pending;
 }
-process.once('exit', cleanUp);
 
 /** An empty folder that is removed at exit. */
 export function tempDir(label = 'test'): string {
@@ -41,6 +49,8 @@ export function tempDir(label = 'test'): string {
   cleanups.add(() => rmSync(path, { recursive: true, force: true, maxRetries: 3 }));
   return path;
 }
+
+const handedOutPorts = new Set<number>();
 
 async function canBind(port: number): Promise<boolean> {
   const tcp = createServer().listen(port, '127.0.0.1');
