@@ -1,4 +1,4 @@
-import { outputOf, waitFor } from '../lab/process.ts';
+import { waitFor } from '../lab/process.ts';
 import { startCluster } from '../lab/cluster.ts';
 import { startKubelet } from '../lab/kubelet.ts';
 import { workload } from '../lab/workloads.ts';
@@ -57,7 +57,7 @@ test('a readiness gate holds a pod back', async () => {
 
 test("a ServiceAccount's kubeconfig is bound by RBAC", async () => {
   const kubeconfig = await cluster.kubeconfigFor('default', 'default');
-  await expect(outputOf('kubectl', [`--kubeconfig=${kubeconfig}`, '--cache-dir=', 'get', 'pods'])).rejects.toThrow(
+  await expect(cluster.kubectl([`--kubeconfig=${kubeconfig}`, 'get', 'pods'])).rejects.toThrow(
     'User "system:serviceaccount:default:default" cannot list',
   );
 });

@@ -30,11 +30,12 @@ install_from_debian() {
     "${sudo[@]}" apt-get update -qq
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
   )
-  if [[ " ${missing[*]} " == *' bind9 '* ]]; then
-    # Nor at the next boot.
-    "${sudo[@]}" update-rc.d named disable
-    if [[ -d /run/systemd/system ]]; then "${sudo[@]}" systemctl disable --now named; fi
-  fi
+  # Nor at the next boot.
+  for pair in bind9=named prometheus=prometheus; do
+    [[ " ${missing[*]} " == *" ${pair%=*} "* ]] || continue
+    "${sudo[@]}" update-rc.d "${pair#*=}" disable
+    if [[ -d /run/systemd/system ]]; then "${sudo[@]}" systemctl disable --now "${pair#*=}"; fi
+  done
 }
 
 # Takes a folder name and packages. The list is noted last, so an install that was cut short is done again.
@@ -55,7 +56,9 @@ mkdir -p "$lab"
 exec 9>"$lab/.lock"
 if command -v flock >/dev/null; then flock 9; fi
 
-install_from_debian named=bind9 dig=bind9-dnsutils named-checkzone=bind9-utils ip=iproute2 zsh=zsh fish=fish
+# conda-forge's Prometheus comes without promtool.
+install_from_debian named=bind9 dig=bind9-dnsutils named-checkzone=bind9-utils ip=iproute2 zsh=zsh fish=fish \
+  promtool=prometheus
 install_from_conda_forge kubernetes etcd kubernetes-server kubernetes-client kubernetes-helm
 install_from_conda_forge servers coredns traefik prometheus
 install_from_conda_forge moto moto flask flask-cors
