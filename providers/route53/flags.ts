@@ -34,11 +34,13 @@ export const flags = {
   'aws-requests-per-second': {
     kind: 'integer',
     min: 1,
-    description: "Lower poddns's share of the account's Route 53 request rate",
+    max: 10,
+    description: "Use only this many of the account's 10 Route 53 requests a second",
   },
   'aws-changes-per-second': {
     kind: 'integer',
     min: 1,
-    description: "Lower poddns's share of the account's Route 53 change rate",
+    max: 100,
+    description: "Use only this many of the account's 100 Route 53 changes a second",
   },
 } as const satisfies FlagSet;

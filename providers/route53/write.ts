@@ -1,0 +1,75 @@
+import { ChangeResourceRecordSetsCommand, type ResourceRecordSet } from '@aws-sdk/client-route-53';
+import { kindOf, type Change } from '../../src/dns/change.ts';
+import { keyOf, sameContent } from '../../src/dns/record-set.ts';
+import { ProviderError } from '../../src/provider/errors.ts';
+import type { Caller, Weight, WriteResult, Zone } from '../../src/provider/provider.ts';
+import type { Api } from './api.ts';
+import { readNames } from './read.ts';
+import { asRead, fromWire, toWire } from './wire.ts';
+
+const MARKER_TTL = 300;
+
+/** What a change sends. A guard that sends nothing is checked by reading. */
+interface Steps {
+  readonly remove?: ResourceRecordSet | undefined;
+  readonly create?: ResourceRecordSet | undefined;
+}
+
+/**
+ * A DELETE must match what is stored, which makes DELETE + CREATE a compare-and-swap. AWS does not promise to check
+ * a pair that changes nothing, so a marker is guarded by changing its TTL, which nobody reads. That cannot be done
+ * to data, nor to a marker with a set identifier: it must keep the TTL of its group, where other owners have theirs.
+ */
+function stepsOf(change: Change): Steps {
+  const { before, after, markerOf } = change;
+  if (kindOf(change) !== 'guard') return { remove: before && asRead(before), create: after && toWire(after) };
+  if (!before || !markerOf || before.setIdentifier || before.unmodelled) return {};
+  const remove = asRead(before);
+  return { remove, create: { ...remove, TTL: before.ttl === MARKER_TTL ? MARKER_TTL + 1 : MARKER_TTL } };
+}
+
+export function weigh(change: Change): Weight {
+  const { remove, create } = stepsOf(change);
+  const weight = { changes: 0, values: 0, characters: 0 };
+  for (const set of [remove, create]) {
+    if (!set) continue;
+    const values = set.ResourceRecords?.map(({ Value }) => Value) ?? [set.AliasTarget?.DNSName];
+    weight.changes++;
+    weight.values += values.length;
+    for (const value of values) weight.characters += value?.length ?? 0;
+  }
+  return weight;
+}
+
+export async function apply(api: Api, zone: Zone, changes: readonly Change[], caller: Caller): Promise<WriteResult> {
+  const planned = changes.map((change) => ({ change, ...stepsOf(change) }));
+  const unsent = planned.filter(({ remove, create }) => !remove && !create).map(({ change }) => change);
+  await checkByReading(api, zone, unsent, caller);
+
+  // Deletions go first, so that a name can change its type or routing policy within the batch.
+  const Changes = [
+    ...planned.flatMap(({ remove }) => (remove ? { Action: 'DELETE' as const, ResourceRecordSet: remove } : [])),
+    ...planned.flatMap(({ create }) => (create ? { Action: 'CREATE' as const, ResourceRecordSet: create } : [])),
+  ];
+  if (Changes.length === 0) return {};
+  const command = new ChangeResourceRecordSetsCommand({ HostedZoneId: zone.id, ChangeBatch: { Changes } });
+  const receipt = await api.write(caller, 'ChangeResourceRecordSets', zone, async (client, options) => {
+    const { ChangeInfo } = await client.send(command, options);
+    if (!ChangeInfo?.Id) throw new Error('the reply does not confirm the change');
+    return ChangeInfo.Id;
+  });
+  const stored = planned.flatMap(({ change, create }) =>
+    create && kindOf(change) === 'guard' ? fromWire(create) : [],
+  );
+  return { receipt, stored };
+}
+
+async function checkByReading(api: Api, zone: Zone, guards: readonly Change[], caller: Caller): Promise<void> {
+  const names = guards.map(({ key }) => key.name);
+  const current = new Map((await readNames(api, zone, names, caller)).map((set) => [keyOf(set), set]));
+  for (const { key, before } of guards) {
+    const now = current.get(keyOf(key));
+    if (before && now ? sameContent(before, now) : before === now) continue;
+    throw new ProviderError('stale', `${key.name} ${key.type} changed since it was read, so read it again.`);
+  }
+}
