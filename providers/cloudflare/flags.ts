@@ -14,7 +14,7 @@ export const flags = {
     kind: 'integer',
     description: 'Records to ask for in one page of a listing',
     default: '5000',
-    min: 5,
+    min: 20,
     max: 5000,
   },
   'cloudflare-request-limit': {

@@ -1,0 +1,79 @@
+import type { Change } from '../../src/dns/change.ts';
+import { canonicalName } from '../../src/dns/names.ts';
+import { canonicalValue, presentValue, quoteTxt } from '../../src/dns/presentation.ts';
+import { keyOf, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
+import type { Endpoint, EndpointChanges } from './sidecar.ts';
+
+const FULL_TXT_STRING = 255;
+
+export function setKeyOf({ dnsName, recordType, setIdentifier }: Endpoint): SetKey {
+  const name = canonicalName(dnsName).replace(/^\\052/, '*');
+  return { name, type: recordType, ...(setIdentifier && { setIdentifier }) };
+}
+
+/** Some sidecars return one endpoint for each value. A set's `stored` holds its endpoints as they were read. */
+export function toSets(endpoints: readonly Endpoint[]): Map<string, RecordSet> {
+  const groups = new Map<string, [Endpoint, ...Endpoint[]]>();
+  for (const endpoint of endpoints) {
+    const key = keyOf(setKeyOf(endpoint));
+    if (!groups.get(key)?.push(endpoint)) groups.set(key, [endpoint]);
+  }
+  return new Map([...groups].map(([key, group]) => [key, toSet(group)]));
+}
+
+function toSet(group: [Endpoint, ...Endpoint[]]): RecordSet {
+  const [first] = group;
+  const isAlias = first.providerSpecific?.some(({ name, value }) => name === 'alias' && value === 'true');
+  return {
+    ...setKeyOf(first),
+    ttl: first.recordTTL ?? 0,
+    values: sortedValues(group.flatMap(targetsOf).map((target) => canonicalValue(first.recordType, target))),
+    ...(isAlias && { unmodelled: 'alias' as const }),
+    stored: group,
+  };
+}
+
+/**
+ * An endpoint's targets as the sidecar takes them back. One that reads TXT records off the wire returns each string
+ * bare and as a target of its own, and would read spaces in them as zone-file syntax.
+ */
+function targetsOf({ recordType, targets }: Endpoint): string[] {
+  if (recordType !== 'TXT' || targets?.some((target) => target.startsWith('"'))) return targets ?? [];
+  const texts: string[] = [];
+  targets?.forEach((target, index) => {
+    texts.push(targets[index - 1]?.length === FULL_TXT_STRING ? `${texts.pop()}${target}` : target);
+  });
+  return texts.map((text) => (/[\s;()]/.test(text) || text.length > FULL_TXT_STRING ? quoteTxt(text) : text));
+}
+
+export function toEndpoint({ name, type, ttl, values, setIdentifier }: RecordSet): Endpoint {
+  const targets = values.map((value) => (type === 'CNAME' ? canonicalName(value) : presentValue(type, value)));
+  return { dnsName: name, recordType: type, recordTTL: ttl, targets, ...(setIdentifier && { setIdentifier }) };
+}
+
+function storedEndpoints(set: RecordSet | undefined): Endpoint[] {
+  return ((set?.stored ?? []) as Endpoint[]).map((endpoint) => ({ ...endpoint, targets: targetsOf(endpoint) }));
+}
+
+/** What a change asks for. It keeps the labels and settings that the sidecar has attached to the set. */
+export function wantedEndpoint({ before, markerOf }: Change, after: RecordSet): Endpoint {
+  const [old] = before?.unmodelled ? [] : storedEndpoints(before);
+  const labels = markerOf && { labels: { ...old?.labels, ownedRecord: markerOf.name } };
+  return { ...old, ...toEndpoint(after), ...labels };
+}
+
+export function toEndpointChanges(changes: readonly Change[], adjusted?: Map<string, Endpoint>): EndpointChanges {
+  const result: EndpointChanges = { create: [], updateOld: [], updateNew: [], delete: [] };
+  for (const change of changes) {
+    const old = storedEndpoints(change.before);
+    if (!change.after) {
+      result.delete.push(...old);
+      continue;
+    }
+    const endpoint = adjusted?.get(keyOf(change.key)) ?? wantedEndpoint(change, change.after);
+    result[old[0] ? 'updateNew' : 'create'].push(endpoint);
+    // Sidecars pair the two lists by position.
+    if (old[0]) result.updateOld.push({ ...old[0], targets: old.flatMap(({ targets }) => targets ?? []) });
+  }
+  return result;
+}

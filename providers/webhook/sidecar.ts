@@ -1,0 +1,150 @@
+import { unescape } from 'node:querystring';
+import * as z from 'zod/mini';
+import { ProviderError } from '../../src/provider/errors.ts';
+import { fetchBounded, quotable, retryAfterMs, rootCauseOf, type HttpReply } from '../../src/provider/http.ts';
+import type { Caller } from '../../src/provider/provider.ts';
+
+const MEDIA_TYPE = 'application/external.dns.webhook+json;version=1';
+
+const strings = z.nullish(z.array(z.string()));
+// Loose, so that an endpoint goes back to the sidecar with every field that it came with.
+const endpointSchema = z.looseObject({
+  dnsName: z.string(),
+  recordType: z.string(),
+  targets: strings,
+  setIdentifier: z.nullish(z.string()),
+  recordTTL: z.nullish(z.number()),
+  labels: z.nullish(z.record(z.string(), z.string())),
+  providerSpecific: z.nullish(z.array(z.looseObject({ name: z.optional(z.string()), value: z.optional(z.string()) }))),
+});
+const endpointsSchema = z.nullable(z.array(endpointSchema));
+const filterSchema = z.nullable(
+  z.object({
+    include: strings,
+    exclude: strings,
+    regexInclude: z.nullish(z.string()),
+    regexExclude: z.nullish(z.string()),
+  }),
+);
+
+export type Endpoint = z.infer<typeof endpointSchema>;
+export type SidecarFilter = NonNullable<z.infer<typeof filterSchema>>;
+export type EndpointChanges = Record<'create' | 'updateOld' | 'updateNew' | 'delete', Endpoint[]>;
+
+interface Timeouts {
+  readonly readMs: number;
+  readonly writeMs: number;
+}
+
+/** The four calls of external-dns's webhook protocol. */
+export class Sidecar {
+  /** Without credentials or query, so that it can be shown. */
+  readonly address: string;
+  private readonly headers: Record<string, string> = { accept: MEDIA_TYPE };
+  private readonly secrets: string[];
+
+  constructor(
+    private readonly url: URL,
+    private readonly timeouts: Timeouts,
+  ) {
+    this.address = url.origin;
+    const [user, password] = [unescape(url.username), unescape(url.password)];
+    const basic = user || password ? Buffer.from(`${user}:${password}`).toString('base64') : '';
+    if (basic) this.headers.authorization = `Basic ${basic}`;
+    this.secrets = [basic, password || user, url.password, url.search, ...url.searchParams.values()];
+  }
+
+  negotiate(caller: Caller): Promise<SidecarFilter> {
+    return this.read('Negotiate', caller, '/', undefined, (reply) => {
+      this.expectSuccess('Negotiate', reply);
+      if (reply.headers.get('content-type')?.replace(/\s|;\s*charset=[\w-]+/gi, '') !== MEDIA_TYPE) {
+        const message = `${this.address} does not answer with ${MEDIA_TYPE}; point --webhook-provider-url at an external-dns webhook provider.`;
+        throw new ProviderError('unavailable', message);
+      }
+      return this.parse('Negotiate', reply, filterSchema) ?? {};
+    });
+  }
+
+  records(caller: Caller): Promise<Endpoint[]> {
+    return this.read('Records', caller, '/records', undefined, (reply) => {
+      this.expectSuccess('Records', reply);
+      return this.parse('Records', reply, endpointsSchema) ?? [];
+    });
+  }
+
+  adjust(endpoints: Endpoint[], caller: Caller): Promise<Endpoint[]> {
+    return this.read('AdjustEndpoints', caller, '/adjustendpoints', endpoints, (reply) => {
+      if (reply.status === 404) return endpoints;
+      this.expectSuccess('AdjustEndpoints', reply, true);
+      return this.parse('AdjustEndpoints', reply, endpointsSchema) ?? [];
+    });
+  }
+
+  applyChanges(changes: EndpointChanges, caller: Caller): Promise<void> {
+    return caller.write('ApplyChanges', async (signal) => {
+      const deadline = AbortSignal.timeout(this.timeouts.writeMs);
+      const reply = await this.send('/records', changes, AbortSignal.any([signal, deadline]));
+      this.expectSuccess('ApplyChanges', reply, true);
+    });
+  }
+
+  private read<Result>(
+    operation: string,
+    caller: Caller,
+    path: string,
+    body: unknown,
+    interpret: (reply: HttpReply) => Result,
+  ): Promise<Result> {
+    return caller.read(
+      operation,
+      async (signal) => interpret(await this.send(path, body, signal)),
+      this.timeouts.readMs,
+    );
+  }
+
+  private async send(path: string, body: unknown, signal: AbortSignal): Promise<HttpReply> {
+    const target = this.address + this.url.pathname.replace(/\/$/, '') + path + this.url.search;
+    const post = body !== undefined && {
+      method: 'POST',
+      headers: { ...this.headers, 'content-type': MEDIA_TYPE },
+      body: JSON.stringify(body),
+    };
+    try {
+      return await fetchBounded(target, { headers: this.headers, signal, ...post });
+    } catch (error) {
+      const reason = signal.aborted ? 'no reply came in time' : quotable(rootCauseOf(error), this.secrets);
+      const message = `The call to the webhook at ${this.address} failed (${reason}); check the sidecar and --webhook-provider-url.`;
+      throw new ProviderError('unavailable', message);
+    }
+  }
+
+  /** The reference server answers 500 to a bad record and to an outage alike; only a later read tells them apart. */
+  private expectSuccess(operation: string, { status, headers, body }: HttpReply, carriesRecords = false): void {
+    if (status >= 200 && status < 300) return;
+    const detail = `HTTP ${status} ${quotable(body.toString(), this.secrets)}`.trim();
+    const failed = `The webhook at ${this.address} answered ${operation} with ${detail}`;
+    if (status === 429) {
+      throw new ProviderError('throttled', `${failed}; poddns waits.`, { retryAfterMs: retryAfterMs(headers) });
+    }
+    if (status === 401 || status === 403) {
+      throw new ProviderError(
+        'denied',
+        `${failed}; check the credentials in --webhook-provider-url and the sidecar's.`,
+      );
+    }
+    const kind = carriesRecords && [400, 409, 413, 422, 500].includes(status) ? 'refused' : 'unavailable';
+    throw new ProviderError(
+      kind,
+      `${failed}; the sidecar's log has the cause, such as its credentials or a bad record.`,
+    );
+  }
+
+  private parse<Reply>(operation: string, { body }: HttpReply, schema: z.ZodMiniType<Reply>): Reply {
+    try {
+      return schema.parse(JSON.parse(body.toString()));
+    } catch {
+      const message = `The reply of the webhook at ${this.address} to ${operation} does not follow the protocol; check the sidecar's version and log.`;
+      throw new ProviderError('unavailable', message);
+    }
+  }
+}

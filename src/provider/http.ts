@@ -1,0 +1,52 @@
+import { messageOf, UsageError } from './errors.ts';
+
+const MIB = 1024 * 1024;
+export const MAX_REPLY_BYTES = 32 * MIB;
+const LONGEST_RETRY_AFTER_MS = 15 * 60_000;
+const LONGEST_QUOTE = 300;
+
+export interface HttpReply {
+  readonly status: number;
+  readonly headers: Headers;
+  readonly body: Buffer;
+}
+
+/** Follows no redirect, which could carry credentials elsewhere, and stops reading at MAX_REPLY_BYTES. */
+export async function fetchBounded(url: string | URL | Request, init?: RequestInit): Promise<HttpReply> {
+  const { status, headers, body } = await fetch(url, { ...init, redirect: 'manual' });
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+    size += chunk.length;
+    if (size > MAX_REPLY_BYTES) throw new Error(`its reply is larger than ${MAX_REPLY_BYTES / MIB} MiB`);
+    chunks.push(chunk);
+  }
+  return { status, headers, body: Buffer.concat(chunks) };
+}
+
+/** `fetch` wraps the reason for a failed connection, and an SDK wraps it again. */
+export function rootCauseOf(error: unknown): string {
+  const { cause } = (error ?? {}) as Error;
+  return cause ? rootCauseOf(cause) : messageOf(error);
+}
+
+/** The message does not repeat the text, which may hold a password. */
+export function parseHttpUrl(flag: string, typed: string): URL {
+  const url = URL.canParse(typed) ? new URL(typed) : undefined;
+  if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
+  throw new UsageError(`--${flag} is not an HTTP address; give a URL that starts with http:// or https://.`);
+}
+
+export function retryAfterMs(headers: Headers | undefined): number | undefined {
+  const seconds = Number(headers?.get('retry-after'));
+  return seconds > 0 ? Math.min(seconds * 1000, LONGEST_RETRY_AFTER_MS) : undefined;
+}
+
+/** A server's words, fit for one line of a log. */
+export function quotable(text: string, secrets: readonly string[]): string {
+  const masked = secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
+  return masked
+    .slice(0, LONGEST_QUOTE)
+    .replace(/[\p{C}\s]+/gu, ' ')
+    .trim();
+}
