@@ -7,8 +7,6 @@ import type { Api } from './api.ts';
 import { readNames } from './read.ts';
 import { asRead, fromWire, toWire } from './wire.ts';
 
-const MARKER_TTL = 300;
-
 /** What a change sends. A guard that sends nothing is checked by reading. */
 interface Steps {
   readonly remove?: ResourceRecordSet | undefined;
@@ -17,7 +15,7 @@ interface Steps {
 
 /**
  * A DELETE must match what is stored, which makes DELETE + CREATE a compare-and-swap. AWS does not promise to check
- * a pair that changes nothing, so a marker is guarded by changing its TTL, which nobody reads. That cannot be done
+ * a pair that changes nothing, so a marker is guarded by flipping its TTL between 300 and 301. That cannot be done
  * to data, nor to a marker with a set identifier: it must keep the TTL of its group, where other owners have theirs.
  */
 function stepsOf(change: Change): Steps {
@@ -25,7 +23,7 @@ function stepsOf(change: Change): Steps {
   if (kindOf(change) !== 'guard') return { remove: before && asRead(before), create: after && toWire(after) };
   if (!before || !markerOf || before.setIdentifier || before.unmodelled) return {};
   const remove = asRead(before);
-  return { remove, create: { ...remove, TTL: before.ttl === MARKER_TTL ? MARKER_TTL + 1 : MARKER_TTL } };
+  return { remove, create: { ...remove, TTL: before.ttl ^ 1 } };
 }
 
 export function weigh(change: Change): Weight {
