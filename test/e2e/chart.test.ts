@@ -1,0 +1,320 @@
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { chartPath, renderChart } from '../lab/chart.ts';
+import { runProcess, tempDir } from '../lab/process.ts';
+
+const required = { txtOwnerId: 'prod', provider: { name: 'route53' }, image: { repository: 'example.com/poddns' } };
+const render = (values = {}, options = {}) => renderChart({ ...required, ...values }, options);
+
+const find = (objects, kind) => objects.find((object) => object.kind === kind);
+const kinds = (objects) => objects.map((object) => object.kind).sort();
+const podOf = (objects) => find(objects, 'Deployment').spec.template;
+const envOf = (objects) =>
+  Object.fromEntries(podOf(objects).spec.containers[0].env.map((it) => [it.name, it.value ?? it.valueFrom]));
+
+/** Every rule as `scope resource[names]: verbs`, where the scope is a namespace or `*`. */
+const grants = (objects) =>
+  objects
+    .flatMap(({ metadata, rules = [] }) =>
+      rules.map(({ resources, resourceNames, verbs }) => {
+        const names = resourceNames ? `[${resourceNames}]` : '';
+        return `${metadata.namespace ?? '*'} ${resources}${names}: ${verbs.join(' ')}`;
+      }),
+    )
+    .sort();
+
+describe('by default', () => {
+  let objects;
+  beforeAll(async () => void (objects = await render()));
+
+  test('two replicas elect a leader, spread over nodes, and drain one at a time', () => {
+    const { replicas, selector, strategy } = find(objects, 'Deployment').spec;
+    expect(replicas).toBe(2);
+    expect(strategy).toEqual({ type: 'RollingUpdate', rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } });
+    expect(envOf(objects)).toMatchObject({ PODDNS_LEADER_ELECT: 'true', PODDNS_LEADER_ELECT_NAMESPACE: 'poddns' });
+    expect(podOf(objects).spec.topologySpreadConstraints).toMatchObject([
+      { topologyKey: 'kubernetes.io/hostname', labelSelector: selector },
+    ]);
+    expect(find(objects, 'PodDisruptionBudget').spec).toMatchObject({ maxUnavailable: 1, selector });
+    expect(find(objects, 'Service').spec.selector).toEqual(selector.matchLabels);
+  });
+
+  test('it may only read, post Events and hold its own Lease', () => {
+    expect(grants(objects)).toEqual([
+      '* endpointslices: list watch',
+      '* events: create',
+      '* namespaces[kube-system]: get',
+      '* nodes: list watch',
+      '* pods: list watch',
+      '* services: get list watch',
+      'poddns leases: create',
+      'poddns leases[poddns-prod]: get watch update',
+    ]);
+  });
+
+  test('probes are separate, and service links cannot pose as flags', () => {
+    expect(podOf(objects).spec).toMatchObject({
+      enableServiceLinks: false,
+      containers: [
+        {
+          image: 'example.com/poddns:0.1.0',
+          args: ['run'],
+          livenessProbe: { httpGet: { path: '/healthz', port: 'http' } },
+          readinessProbe: { httpGet: { path: '/readyz', port: 'http' } },
+          securityContext: { readOnlyRootFilesystem: true },
+        },
+      ],
+    });
+  });
+
+  test('nothing needs a custom resource', () => {
+    expect(kinds(objects).join(' ')).toBe(
+      'ClusterRole ClusterRoleBinding Deployment PodDisruptionBudget Role RoleBinding Service ServiceAccount',
+    );
+  });
+});
+
+describe('RBAC', () => {
+  const added = async (values) => {
+    const before = grants(await render());
+    return grants(await render(values)).filter((grant) => !before.includes(grant));
+  };
+  const writable = (resource) =>
+    `* ${resource}: ${resource === 'services' ? 'get ' : ''}list watch create patch delete`;
+  const [services, slices, gateways] = [writable('services'), writable('endpointslices'), '* gateways: get list watch'];
+
+  test.each([
+    ['EndpointSlice', [slices]],
+    ['LoadBalancer', [slices, services]],
+    ['NodePort', [slices, services]],
+    ['Ingress', [slices, writable('ingresses'), services]],
+    ['HTTPRoute', [slices, gateways, writable('httproutes'), services]],
+    ['TLSRoute', [slices, gateways, services, writable('tlsroutes')]],
+  ])('allowing %s adds only what it needs', async (kind, expected) => {
+    expect(await added({ allowExpose: [kind] })).toEqual(expected);
+  });
+
+  test('readiness gates are opt-in', async () => {
+    expect(await added({ rbac: { readinessGates: true } })).toEqual(['* pods/status: patch']);
+  });
+
+  test('further rules are passed on', async () => {
+    const additionalPermissions = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get'] }];
+    expect(await added({ rbac: { additionalPermissions } })).toEqual(['* configmaps: get']);
+  });
+
+  test('listed namespaces get Roles, and the cluster gives only its id', async () => {
+    const objects = await render({ namespaces: ['a', '123', 'a'] });
+    expect(envOf(objects).PODDNS_NAMESPACE).toBe('a,123');
+    expect(grants(objects).filter((grant) => /^\*|services/.test(grant))).toEqual([
+      '* namespaces[kube-system]: get',
+      '123 services: get list watch',
+      'a services: get list watch',
+    ]);
+  });
+
+  test('with a cluster id, a namespaced release stays inside its namespace', async () => {
+    const objects = await render({ namespaced: true, clusterId: 'east', namespaceOverride: 'team' });
+    expect(envOf(objects)).toMatchObject({ PODDNS_NAMESPACE: 'team', PODDNS_CLUSTER_ID: 'east' });
+    expect(new Set(objects.map((object) => object.metadata.namespace))).toEqual(new Set(['team']));
+  });
+
+  test.each([
+    [{ rbac: { nodes: false } }, false],
+    [{ namespaced: true, rbac: { nodes: true } }, true],
+    [{ namespaced: true, allowExpose: ['NodePort'] }, true],
+  ])('with %j, reading Nodes is %s', async (values, allowed) => {
+    expect(grants(await render(values)).includes('* nodes: list watch')).toBe(allowed);
+  });
+
+  test('a dry run can write nothing and takes no Lease', async () => {
+    const objects = await render({ dryRun: true, allowExpose: ['Ingress'], rbac: { readinessGates: true } });
+    expect(grants(objects).join()).not.toMatch(/create|patch|update|delete/);
+    expect(envOf(objects).PODDNS_DRY_RUN).toBe('true');
+    expect(envOf(objects)).not.toHaveProperty('PODDNS_LEADER_ELECT');
+  });
+
+  test('releases of one name in two namespaces share no role', async () => {
+    const [a, b] = await Promise.all(['a', 'b'].map((namespace) => render({}, { namespace })));
+    expect(find(a, 'ClusterRole').metadata.name).not.toBe(find(b, 'ClusterRole').metadata.name);
+  });
+
+  test('roles and the ServiceAccount can be your own', async () => {
+    const objects = await render({ rbac: { create: false }, serviceAccount: { create: false, name: 'mine' } });
+    expect(kinds(objects)).toEqual(['Deployment', 'PodDisruptionBudget', 'Service']);
+    expect(podOf(objects).spec.serviceAccountName).toBe('mine');
+  });
+});
+
+describe('values', () => {
+  test('text stays text, and zero and large numbers survive', async () => {
+    const text = { fqdnTemplate: '{{.Name}}.example.com', labelFilter: 'tier in (a, b),x: "y" #z', clusterId: '1e3' };
+    const objects = await render({ ...text, linger: 0, ttl: 2_000_000, domainFilters: ['a.example', 'b.example'] });
+    expect(envOf(objects)).toMatchObject({
+      PODDNS_FQDN_TEMPLATE: text.fqdnTemplate,
+      PODDNS_LABEL_FILTER: text.labelFilter,
+      PODDNS_CLUSTER_ID: '1e3',
+      PODDNS_LINGER: '0',
+      PODDNS_TTL: '2000000',
+      PODDNS_DOMAIN_FILTER: 'a.example,b.example',
+    });
+  });
+
+  test('env wins over a value, without a second entry', async () => {
+    const entry = { name: 'PODDNS_TTL', value: '5' };
+    const { env } = podOf(await render({ env: [entry] })).spec.containers[0];
+    expect(env.filter((it) => it.name === entry.name)).toEqual([entry]);
+  });
+
+  test("only the chosen provider's settings are passed, with secrets by reference", async () => {
+    const provider = {
+      name: 'cloudflare',
+      cloudflare: { apiTokenSecret: { name: 'cf' } },
+      aws: { zoneType: 'public' },
+    };
+    const env = envOf(await render({ provider }));
+    expect(env.PODDNS_CLOUDFLARE_API_TOKEN).toEqual({ secretKeyRef: { name: 'cf', key: 'token' } });
+    expect(Object.keys(env).join()).not.toMatch(/AWS|RFC2136/);
+  });
+
+  test('a webhook is a sidecar with the same restrictions', async () => {
+    const webhook = { image: { repository: 'hook', tag: 'v1' }, securityContext: { readOnlyRootFilesystem: false } };
+    const { initContainers, containers } = podOf(await render({ provider: { name: 'webhook', webhook } })).spec;
+    const securityContext = { ...containers[0].securityContext, readOnlyRootFilesystem: false };
+    expect(initContainers).toMatchObject([{ image: 'hook:v1', restartPolicy: 'Always', securityContext }]);
+    expect(containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
+  });
+
+  test('zone files go to their volume', async () => {
+    const volume = { persistentVolumeClaim: { claimName: 'zones' } };
+    const objects = await render({ provider: { name: 'zonefile', zonefile: { volume } } });
+    expect(podOf(objects).spec).toMatchObject({
+      volumes: [{ name: 'zones', ...volume }],
+      containers: [{ volumeMounts: [{ name: 'zones', mountPath: envOf(objects).PODDNS_ZONEFILE_DIR }] }],
+    });
+  });
+
+  test('a lone replica without a Lease is recreated, and blocks no drain', async () => {
+    const objects = await render({ replicaCount: 1, leaderElection: { enabled: false } });
+    expect(find(objects, 'Deployment').spec.strategy).toEqual({ type: 'Recreate' });
+    expect(kinds(objects)).not.toContain('PodDisruptionBudget');
+    expect(grants(objects).join()).not.toContain('leases');
+  });
+
+  test('pod settings are passed on', async () => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const same = {
+      nodeSelector: { pool: 'system' },
+      tolerations: [{ operator: 'Exists' }],
+      affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [] } },
+      priorityClassName: 'high',
+      imagePullSecrets: [{ name: 'pull' }],
+      initContainers: [{ name: 'first' }],
+    };
+    const [envFrom, volumeMounts] = [[{ secretRef: { name: 'keys' } }], [{ name: 'ca', mountPath: '/ca' }]];
+    const pod = podOf(
+      await render({
+        ...same,
+        envFrom,
+        image: { repository: 'poddns', digest },
+        extraArgs: ['--strict'],
+        extraVolumes: [{ name: 'ca' }],
+        extraVolumeMounts: volumeMounts,
+        extraContainers: [{ name: 'beside' }],
+        podAnnotations: { a: 'b' },
+      }),
+    );
+    expect(pod.metadata.annotations).toMatchObject({ a: 'b' });
+    expect(pod.spec).toMatchObject({
+      ...same,
+      volumes: [{ name: 'ca' }],
+      containers: [{ image: `poddns@${digest}`, args: ['run', '--strict'], envFrom, volumeMounts }, { name: 'beside' }],
+    });
+  });
+
+  test('labels reach every object and cannot break the selector', async () => {
+    const objects = await render({ commonLabels: { team: 'data' }, podLabels: { 'app.kubernetes.io/name': 'other' } });
+    for (const { metadata } of objects) expect(metadata.labels).toMatchObject({ team: 'data' });
+    expect(podOf(objects).metadata.labels).toMatchObject(find(objects, 'Deployment').spec.selector.matchLabels);
+  });
+
+  test('extra objects are templates, and a change to them restarts the pods', async () => {
+    const secret = (token) => ({ kind: 'Secret', metadata: { name: '{{ .Release.Name }}' }, stringData: { token } });
+    const [one, two] = await Promise.all(['1', '2'].map((token) => render({ extraObjects: [secret(token)] })));
+    expect(find(one, 'Secret').metadata.name).toBe('poddns');
+    expect(podOf(one).metadata.annotations).not.toEqual(podOf(two).metadata.annotations);
+  });
+
+  test("monitoring is scoped to the release's own Service", async () => {
+    const on = { enabled: true };
+    const values = { serviceMonitor: { ...on, interval: '15s' }, prometheusRule: on, grafanaDashboard: on };
+    const objects = await render(values, { release: 'east', namespace: 'dns' });
+    const service = find(objects, 'Service');
+    const { selector, endpoints } = find(objects, 'ServiceMonitor').spec;
+    expect(service.metadata.labels).toMatchObject(selector.matchLabels);
+    expect(endpoints).toEqual([{ port: service.spec.ports[0].name, path: '/metrics', interval: '15s' }]);
+    const queries = find(objects, 'PrometheusRule').spec.groups[0].rules.map((rule) => rule.expr);
+    expect(
+      new Set(
+        queries
+          .join()
+          .match(/\b(up|poddns_\w+)\b(\{job="[^"]*",namespace="[^"]*")?/g)
+          ?.map(scopeOf),
+      ),
+    ).toEqual(new Set([`job="${service.metadata.name}",namespace="dns"`]));
+    expect(JSON.parse(find(objects, 'ConfigMap').data['poddns.json']).title).toBe('poddns');
+  });
+  const scopeOf = (selector) => selector.split('{')[1];
+
+  test('the network policy limits egress only when asked', async () => {
+    const policy = async (values) =>
+      find(await render({ networkPolicy: { enabled: true, ...values } }), 'NetworkPolicy').spec;
+    expect(await policy({})).toMatchObject({ policyTypes: ['Ingress'], ingress: [{ ports: [{ port: 'http' }] }] });
+    const [from, egress] = [[{ podSelector: {} }], [{ ports: [{ port: 443 }] }]];
+    expect(await policy({ from, egress })).toMatchObject({
+      policyTypes: ['Ingress', 'Egress'],
+      ingress: [{ from }],
+      egress,
+    });
+  });
+
+  test.each([
+    [{ txtOwnerId: '' }, 'Set txtOwnerId'],
+    [{ provider: {} }, 'Set provider.name'],
+    [{ image: {} }, 'Set image.repository'],
+    [{ leaderElection: { enabled: false } }, 'Several replicas would all write'],
+    [{ txtPrefix: 'a', txtSuffix: 'b' }, 'exclude each other'],
+    [{ provider: { name: 'zonefile' } }, 'Set provider.zonefile.volume'],
+    [{ provider: { name: 'webhook' } }, 'to run a sidecar'],
+    [{ provider: { name: 'webhook', webhook: { image: { repository: 'hook' } } } }, 'Set provider.webhook.image.tag'],
+    [{ serviceAccount: { create: false } }, 'Set serviceAccount.name'],
+    [{ serviceMonitor: { enabled: true }, service: { enabled: false } }, 'set service.enabled'],
+    [{ allowExpose: ['NodePort'], rbac: { nodes: false } }, 'set rbac.nodes'],
+    [{ domainFilter: ['example.com'] }, "'domainFilter' not allowed"],
+    [{ rbac: { readinessGate: true } }, "'readinessGate' not allowed"],
+    [{ domainFilters: 'example.com' }, '/domainFilters'],
+    [{ namespaces: [''] }, '/namespaces/0'],
+    [{ allowExpose: ['Route'] }, '/allowExpose/0'],
+    [{ policy: 'upsert' }, '/policy'],
+  ])('%j is refused', async (values, message) => {
+    await expect(render(values)).rejects.toThrow(message);
+  });
+});
+
+test('it works as a subchart', async () => {
+  const chart = tempDir('parent');
+  const dependencies = [{ name: 'poddns', version: '*', condition: 'poddns.enabled' }];
+  writeFileSync(
+    join(chart, 'Chart.yaml'),
+    JSON.stringify({ apiVersion: 'v2', name: 'p', version: '1.0.0', dependencies }),
+  );
+  cpSync(chartPath, join(chart, 'charts/poddns'), { recursive: true });
+  const global = { imagePullSecrets: [{ name: 'pull' }] };
+  const objects = await renderChart({ global, poddns: { ...required, enabled: true } }, { chart });
+  expect(podOf(objects).spec).toMatchObject(global);
+});
+
+test('helm lint finds nothing', async () => {
+  const options = { input: JSON.stringify(required), env: { HOME: tempDir('helm') } };
+  expect(await runProcess('helm', ['lint', '--strict', '--values=-', chartPath], options)).toMatchObject({ code: 0 });
+});
