@@ -71,10 +71,16 @@ export async function startPoddns(
   { waitUntilReady = true, ...options }: PoddnsOptions & { waitUntilReady?: boolean } = {},
 ): Promise<Poddns> {
   const address = `127.0.0.1:${await freePort()}`;
+  const poddns = observePoddns(await spawnPoddns(['run', ...flags, `--metrics-address=${address}`], options), address);
+  if (waitUntilReady) await poddns.ready();
+  return poddns;
+}
+
+/** Adds the probes to a `poddns run` whose metrics are at `address`. */
+export function observePoddns(daemon: LabProcess, address: string): Poddns {
   const url = `http://${address}`;
-  const daemon = await spawnPoddns(['run', ...flags, `--metrics-address=${address}`], options);
   const metrics = async (): Promise<string> => (await fetch(`${url}/metrics`)).text();
-  const poddns: Poddns = {
+  return {
     ...daemon,
     url,
     metrics,
@@ -94,6 +100,4 @@ export async function startPoddns(
       );
     },
   };
-  if (waitUntilReady) await poddns.ready();
-  return poddns;
 }

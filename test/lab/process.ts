@@ -104,6 +104,8 @@ export interface ProcessOptions {
   env?: NodeJS.ProcessEnv;
   cwd?: string;
   input?: string;
+  /** Also copies its output to our stderr. */
+  echo?: boolean;
   uid?: number;
   gid?: number;
 }
@@ -132,13 +134,14 @@ export interface LabProcess {
 
 /** Starts a program, given by name (see `toolPath`) or by path. It is killed at exit if still running. */
 export function startProcess(program: string, args: readonly string[], options: ProcessOptions = {}): LabProcess {
-  const { input, env = { PATH: process.env.PATH }, ...rest } = options;
+  const { input, echo, env = { PATH: process.env.PATH }, ...rest } = options;
   const child = spawn(program.includes('/') ? program : toolPath(program), args, { env, ...rest });
   const text = { stdout: '', stderr: '', both: '' };
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream].setEncoding('utf8').on('data', (chunk: string) => {
       text[stream] += chunk;
       text.both += chunk;
+      if (echo) process.stderr.write(chunk);
     });
   }
   child.on('error', (error) => {
