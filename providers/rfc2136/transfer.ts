@@ -1,6 +1,5 @@
 import { isWithin } from '../../src/dns/names.ts';
 import { ProviderError } from '../../src/provider/errors.ts';
-import { SIGNER_TYPES } from '../../src/provider/plain-dns.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import { outcomeOf, type NameServer } from './name-server.ts';
 import { decodeValue, typeName } from './rdata.ts';
@@ -9,6 +8,8 @@ import { BadReply, CLASS, dataOf, encodeRequest, OPCODE, TYPE, uint16s, type Mes
 
 const MOST_RECORDS = 1_000_000;
 const MOST_MEBIBYTES = 256;
+/** Signatures and proofs of absence: a signer's own records, which may stand beside a CNAME. */
+const SIGNER_TYPES: ReadonlySet<string> = new Set(['RRSIG', 'NSEC', 'NSEC3']);
 
 const serialOf = (soa: string): number => Number(soa.split(' ')[2]);
 

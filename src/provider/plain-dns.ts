@@ -7,9 +7,6 @@ import type { ProviderContext, Weight, Zone } from './provider.ts';
 
 export const MAX_TTL = 2 ** 31 - 1;
 
-/** Signatures and proofs of absence: a signer's own records, which may stand beside a CNAME. */
-export const SIGNER_TYPES: ReadonlySet<string> = new Set(['RRSIG', 'NSEC', 'NSEC3']);
-
 /** The zones that pass the filters, each with its name as its id. */
 export function zonesNamed(names: readonly string[], context: ProviderContext, requestLimits: Weight): Zone[] {
   return [...new Set(names)]

@@ -1,0 +1,137 @@
+import { createHash } from 'node:crypto';
+import type { Stats } from 'node:fs';
+import { mkdir, readFile, realpath, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import pLimit from 'p-limit';
+import { kindOf, type Change } from '../../src/dns/change.ts';
+import type { RecordSet } from '../../src/dns/record-set.ts';
+import { messageOf, ProviderError } from '../../src/provider/errors.ts';
+import { firstStale } from '../../src/provider/plain-dns.ts';
+import type { Listing } from '../../src/provider/provider.ts';
+import { newZoneText, ZoneDocument } from './document.ts';
+import { ZoneSyntaxError } from './entries.ts';
+import { ifMissing, Turn } from './turn.ts';
+
+const MOST_MEBIBYTES = 128;
+const MOST_BYTES = MOST_MEBIBYTES * 2 ** 20;
+const MOST_LINES = 1_000_000;
+const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
+
+interface Parsed {
+  /** Unset while there is no file. */
+  readonly bytes: Buffer | undefined;
+  readonly document: ZoneDocument;
+}
+
+function countLines(bytes: Buffer): number {
+  let lines = 0;
+  for (let at = 0; lines <= MOST_LINES && (at = bytes.indexOf(0x0a, at) + 1) > 0;) lines++;
+  return lines;
+}
+
+/** One zone's file. It is read for every call, since timestamps can miss an edit, but parsed only when it differs. */
+export class ZoneFile {
+  private parsed: Parsed | undefined;
+  private readonly oneAtATime = pLimit(1);
+
+  constructor(
+    private readonly zone: string,
+    private readonly path: string,
+  ) {}
+
+  list(knownVersion?: string): Promise<Listing | 'unchanged'> {
+    return this.use('read', async () => {
+      const { bytes, document } = await this.load();
+      const version = bytes ? createHash('sha256').update(bytes).digest('base64') : 'absent';
+      return version === knownVersion ? 'unchanged' : { sets: document.allSets(), version };
+    });
+  }
+
+  readNames(names: readonly string[]): Promise<RecordSet[]> {
+    return this.use('read', async () => {
+      const { document } = await this.load();
+      return [...new Set(names)].flatMap((name) => document.setsAt(name));
+    });
+  }
+
+  apply(changes: readonly Change[], signal: AbortSignal): Promise<void> {
+    return this.use('write', async () => {
+      await mkdir(dirname(this.path), { recursive: true });
+      const turn = await Turn.take((await realpath(this.path).catch(ifMissing)) ?? this.path, signal);
+      try {
+        await this.edit(changes, turn);
+      } finally {
+        await turn.end();
+      }
+    });
+  }
+
+  private async edit(changes: readonly Change[], turn: Turn): Promise<void> {
+    const { document, stats } = await this.load();
+    const stale = firstStale(changes, (name) => document.setsAt(name));
+    if (stale) throw this.changed(`${stale.key.name} ${stale.key.type} in ${this.path}`);
+    const edits = changes.filter((change) => kindOf(change) !== 'guard');
+    if (edits.length === 0) return;
+
+    // Until the write succeeds, the document is ahead of the file.
+    this.parsed = undefined;
+    document.edit(edits);
+    const bytes = document.toBytes();
+    if (bytes.length > MOST_BYTES || countLines(bytes) > MOST_LINES) throw this.tooLarge('full', 'would pass');
+    if (!(await turn.replace(bytes, stats))) throw this.changed(this.path);
+    this.parsed = { bytes, document };
+  }
+
+  private async load(): Promise<Parsed & { stats: Stats | undefined }> {
+    const stats = await stat(this.path).catch(ifMissing);
+    if (stats && !stats.isFile()) throw new ProviderError('denied', `${this.path} is not a file; move it away.`);
+    if (stats && stats.size > MOST_BYTES) throw this.tooLarge('denied', 'is past');
+    const bytes = stats && (await readFile(this.path));
+    if (!bytes || !this.parsed?.bytes?.equals(bytes)) {
+      this.parsed = undefined;
+      this.parsed = {
+        bytes,
+        document: bytes ? this.parse(bytes) : new ZoneDocument(this.zone, newZoneText(this.zone)),
+      };
+    }
+    return { ...this.parsed, stats };
+  }
+
+  private parse(bytes: Buffer): ZoneDocument {
+    if (countLines(bytes) > MOST_LINES) throw this.tooLarge('denied', 'is past');
+    // Editors add a byte order mark, which name servers take for part of a name.
+    const text = bytes.toString('latin1').replace(/^\xef\xbb\xbf/, '');
+    try {
+      return new ZoneDocument(this.zone, text);
+    } catch (cause) {
+      if (!(cause instanceof ZoneSyntaxError)) throw cause;
+      const [where, remedy] =
+        cause.offset === undefined
+          ? ['', 'add one, or delete the file to start afresh']
+          : [`:${text.slice(0, cause.offset).split('\n').length}`, 'mend that, and poddns will edit the file again'];
+      throw new ProviderError('denied', `${this.path}${where}: ${cause.message}; ${remedy}.`);
+    }
+  }
+
+  private use<Result>(verb: 'read' | 'write', task: () => Promise<Result>): Promise<Result> {
+    return this.oneAtATime(task).catch((cause: NodeJS.ErrnoException) => {
+      if (cause instanceof ProviderError) throw cause;
+      if (cause.name === 'AbortError') {
+        throw new ProviderError('unavailable', `Other poddns processes kept ${this.path} busy; try again.`);
+      }
+      const remedy = NO_ROOM.includes(cause.code ?? '')
+        ? 'the file is as it was, so make room on its disk for a second copy'
+        : `check that --zonefile-dir is a folder that poddns may ${verb}`;
+      throw new ProviderError('denied', `Cannot ${verb} ${this.path} (${messageOf(cause)}); ${remedy}.`, { cause });
+    });
+  }
+
+  private changed(what: string): ProviderError {
+    return new ProviderError('stale', `Someone else has changed ${what} since it was read; try again.`);
+  }
+
+  private tooLarge(kind: 'full' | 'denied', verb: string): ProviderError {
+    const limit = `${MOST_MEBIBYTES} MiB or ${MOST_LINES} lines`;
+    return new ProviderError(kind, `${this.path} ${verb} the limit of ${limit}; spread the names over more zones.`);
+  }
+}
