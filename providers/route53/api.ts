@@ -1,11 +1,10 @@
 import { Route53Client } from '@aws-sdk/client-route-53';
 import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { ProviderError } from '../../src/provider/errors.ts';
+import { MAX_REPLY_BYTES } from '../../src/provider/http.ts';
 import type { Caller, Send, Zone } from '../../src/provider/provider.ts';
 import { callFailure, credentialsFailure, type Identity } from './failures.ts';
 
-/** Twice a page of 300 of the largest sets that one request can create. */
-const MAX_REPLY_BYTES = 32 * 2 ** 20;
 /** For the SDK's own calls to STS, which no signal of ours reaches and which later requests would wait on. */
 const CREDENTIALS_TIMEOUT_MS = 35_000;
 

@@ -1,4 +1,5 @@
-import { ProviderError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError } from '../../src/provider/errors.ts';
+import { quotable } from '../../src/provider/http.ts';
 import type { Zone } from '../../src/provider/provider.ts';
 
 // What AWS says about credentials can quote a session token, an external id or a credential process's output. So
@@ -14,6 +15,7 @@ export interface Identity {
 }
 
 const THROTTLED = /^(Throttling|ThrottlingException|PriorRequestNotComplete)$/;
+const BAD_BATCH = /^(InvalidChangeBatch|InvalidInput|NoSuchHealthCheck)$/;
 const EXPIRED = /^(ExpiredToken|TokenRefreshRequired)/;
 const BAD_KEY = /^(InvalidClientTokenId|UnrecognizedClient|MissingAuthenticationToken)/;
 const BAD_SIGNATURE = /^(SignatureDoesNotMatch|InvalidSignature|IncompleteSignature|RequestExpired)/;
@@ -22,17 +24,16 @@ const BAD_SIGNATURE = /^(SignatureDoesNotMatch|InvalidSignature|IncompleteSignat
 const STALE =
   /Tried to (create|delete) resource record set \[.{0,600}?\] but (it already exists|it was not found|the values provided do not match)|conflicting RRSet of type CNAME|conflicts with other records/;
 
-const LONGEST_QUOTE = 400;
-
 export function isAccessDenied(error: unknown): boolean {
   return (error as SdkError).name?.startsWith('AccessDenied');
 }
 
-/** Says what a failed call means. An error with no HTTP status is returned as it is, for the caller to report. */
-export function callFailure(cause: unknown, operation: string, zone?: Zone): unknown {
+/** Says what a failed call means. An error with no HTTP status is left for the caller to report. */
+export function callFailure(cause: unknown, operation: string, zone?: Zone): Error {
   const error = cause as SdkError;
-  const status = error.$metadata?.httpStatusCode;
-  if (status === undefined) return cause;
+  const status = statusOf(error);
+  // The SDK appends a second line of advice for programmers.
+  if (status === undefined) return new Error(messageOf(error).split('\n')[0]);
   const where = zone ? ` for the zone ${zone.name} (${zone.id})` : '';
   const general = throttling(error) ?? rejectedCredentials(error);
   if (general) return general;
@@ -45,9 +46,7 @@ export function callFailure(cause: unknown, operation: string, zone?: Zone): unk
     const principal = /^User: (arn:[\w+=,.@:/-]+)/.exec(error.message)?.[1] ?? "poddns's AWS identity";
     return new ProviderError('denied', `Route 53 denied access${where}; grant route53:${operation} to ${principal}.`);
   }
-  if (operation === 'ChangeResourceRecordSets' && status >= 400 && status < 500 && status !== 408) {
-    return rejectedBatch(error, where);
-  }
+  if (operation === 'ChangeResourceRecordSets' && BAD_BATCH.test(error.name)) return rejectedBatch(error, where);
   const reason = status < 300 ? 'a reply that is broken or too large' : `HTTP ${status}, ${codeOf(error)}`;
   return new ProviderError(
     'unavailable',
@@ -58,7 +57,7 @@ export function callFailure(cause: unknown, operation: string, zone?: Zone): unk
 function rejectedBatch(error: SdkError, where: string): ProviderError {
   const { messages } = error as { messages?: string[] };
   const text = messages?.length ? messages.join(', ') : error.message;
-  const said = text.slice(0, LONGEST_QUOTE).replace(/[\s\p{C}]+/gu, ' ');
+  const said = quotable(text, []);
   if (STALE.test(text)) {
     return new ProviderError('stale', `Records changed since they were read${where}, so read them again: ${said}`);
   }
@@ -75,7 +74,7 @@ export function credentialsFailure(cause: unknown, { profile, role }: Identity):
   const general = throttling(error) ?? rejectedCredentials(error);
   if (general) return general;
 
-  const status = error.$metadata?.httpStatusCode;
+  const status = statusOf(error);
   if (status !== undefined && status >= 400 && status < 500) {
     const remedy = role
       ? `let poddns assume ${role} (${codeOf(error)}); check sts:AssumeRole, the role's trust policy and the external id`
@@ -95,7 +94,7 @@ export function credentialsFailure(cause: unknown, { profile, role }: Identity):
 }
 
 function throttling(error: SdkError): ProviderError | undefined {
-  if (!THROTTLED.test(error.name) && error.$metadata?.httpStatusCode !== 429) return undefined;
+  if (!THROTTLED.test(error.name) && statusOf(error) !== 429) return undefined;
   const remedy = 'if others share the account, lower --aws-requests-per-second and --aws-changes-per-second';
   return new ProviderError('throttled', `AWS asked poddns to slow down (${codeOf(error)}); ${remedy}.`);
 }
@@ -109,6 +108,10 @@ function rejectedCredentials({ name }: SdkError): ProviderError | undefined {
     return denied('AWS rejected the signature made with these credentials', 'check the secret key and the clock');
   }
   return undefined;
+}
+
+function statusOf({ $metadata }: SdkError): number | undefined {
+  return $metadata?.httpStatusCode;
 }
 
 function codeOf({ code, name }: SdkError): string {
