@@ -183,7 +183,8 @@ export class FakeRoute53 {
     const fault = this.faults.get(operation)?.shift();
     if (typeof fault === 'string') call.outcome = fault;
     if (fault === 'silence') return;
-    let [status, xml] = [200, ''];
+    let status = 200;
+    let xml: string;
     try {
       if (fault instanceof AwsError) throw fault;
       if (typeof fault === 'object') xml = fault.body;
