@@ -55,6 +55,14 @@ function storedEndpoints(set: RecordSet | undefined): Endpoint[] {
   return ((set?.stored ?? []) as Endpoint[]).map((endpoint) => ({ ...endpoint, targets: targetsOf(endpoint) }));
 }
 
+/** The change with the final dots that the sidecar cut from SRV targets when it returned them, if it did. */
+export function withFinalDots(change: Change): Change | undefined {
+  const old = change.key.type === 'SRV' ? storedEndpoints(change.before) : [];
+  if (!change.before || old.every(({ targets }) => targets?.every((it) => it.endsWith('.')))) return undefined;
+  const stored = old.map((it) => ({ ...it, targets: it.targets?.map((target) => target.replace(/\.?$/, '.')) }));
+  return { ...change, before: { ...change.before, stored } };
+}
+
 /** What a change asks for. It keeps the labels and settings that the sidecar has attached to the set. */
 export function wantedEndpoint({ before, markerOf }: Change, after: RecordSet): Endpoint {
   const [old] = before?.unmodelled ? [] : storedEndpoints(before);

@@ -8,7 +8,8 @@ import { toEndpoint } from './endpoints.ts';
 // that from drift, and would write again for ever. So a TXT note beside such a set records what was sent.
 
 const NOTE_NAME = /^_poddns-sent-([a-z]+)\.(.+)$/;
-const TTL_ENTRY = /^ttl=(\d+),(\d+)$/;
+/** The TTL that was sent and the one that was stored: of the set, or of its marker at the name that follows. */
+const TTL_ENTRY = /^ttl=(\d+),(\d+)(?:,(.+))?$/;
 const VALUE_ENTRY = 'value=';
 /** Every sidecar returns the other types, so one of those that is missing was not written. */
 const TYPES_SOME_HIDE = ['SRV', 'AAAA'];
@@ -24,22 +25,34 @@ function subjectOf(note: SetKey): SetKey | undefined {
   return type && name ? { name: name.replace(/^_wildcard\./, '*.'), type: type.toUpperCase() } : undefined;
 }
 
+const markerNameIn = (entry: string): string | undefined => TTL_ENTRY.exec(entry)?.[3];
+
+/** Tells whether a write of some type might never show in what the sidecar returns. */
+export function hiddenTypeTest(returned: Sets): (type: string) => boolean {
+  const returnedTypes = new Set([...returned.values()].map(({ type }) => type));
+  return (type) => TYPES_SOME_HIDE.includes(type) && !returnedTypes.has(type);
+}
+
 /** The sets as they were sent, without the notes themselves. */
 export function asSent(returned: Sets): RecordSet[] {
   const sets = new Map(returned);
   for (const note of returned.values()) {
     const subject = subjectOf(note);
-    const [, sentTtl, storedTtl] = note.values.map((entry) => TTL_ENTRY.exec(entry)).find(Boolean) ?? [];
-    if (!subject || !sentTtl) continue;
+    if (!subject) continue;
     sets.delete(keyOf(note));
-    const shown = returned.get(keyOf(subject));
     const values = note.values
       .filter((entry) => entry.startsWith(VALUE_ENTRY))
       .map((entry) => canonicalValue(subject.type, entry.slice(VALUE_ENTRY.length).replaceAll(',', ' ')));
-    if (shown?.ttl === Number(storedTtl)) sets.set(keyOf(subject), { ...shown, ttl: Number(sentTtl) });
-    if (!shown && values.length > 0) {
-      const hidden = { ...subject, ttl: Number(sentTtl), values: sortedValues(values) };
-      sets.set(keyOf(subject), { ...hidden, stored: [toEndpoint(hidden)] });
+    for (const entry of note.values) {
+      const [, sentTtl, storedTtl, markerName] = TTL_ENTRY.exec(entry) ?? [];
+      if (!sentTtl) continue;
+      const key = keyOf(markerName ? { name: markerName, type: 'TXT' } : subject);
+      const shown = returned.get(key);
+      if (shown?.ttl === Number(storedTtl)) sets.set(key, { ...shown, ttl: Number(sentTtl) });
+      if (!shown && !markerName && values.length > 0) {
+        const hidden = { ...subject, ttl: Number(sentTtl), values: sortedValues(values) };
+        sets.set(key, { ...hidden, stored: [toEndpoint(hidden)] });
+      }
     }
   }
   return [...sets.values()];
@@ -47,23 +60,29 @@ export function asSent(returned: Sets): RecordSet[] {
 
 /** The changes to notes that writes call for, given what the sidecar returns after accepting them. */
 export function noteChanges(accepted: readonly Change[], returned: Sets): Change[] {
-  const returnedTypes = new Set([...returned.values()].map(({ type }) => type));
-  return accepted.flatMap(({ key, after: sent, markerOf }): Change[] => {
-    const subject = markerOf ?? key;
-    const shown = returned.get(keyOf(subject));
-    const noteKey = noteKeyOf(subject);
-    const before = returned.get(keyOf(noteKey));
-    if (markerOf || !sent) {
-      // A note outlives a set that someone else removed, until its marker goes. One that holds values goes with them.
-      const isOrphan = !sent && !shown && !(markerOf && before?.values.some((it) => it.startsWith(VALUE_ENTRY)));
-      return before && isOrphan ? [{ key: noteKey, before }] : [];
+  const isHidden = hiddenTypeTest(returned);
+  const notes = new Map<string, RecordSet>();
+  for (const change of accepted) {
+    const { key, after: sent, markerOf } = change;
+    const noteKey = noteKeyOf(markerOf ?? key);
+    const note = notes.get(keyOf(noteKey)) ?? returned.get(keyOf(noteKey));
+    const shown = returned.get(keyOf(key));
+    // A note outlives a set that someone else removed, until its marker goes.
+    const isOrphan =
+      markerOf && !sent && !returned.has(keyOf(markerOf)) && !note?.values.some((it) => it.startsWith(VALUE_ENTRY));
+    const values = (note?.values ?? []).filter(
+      (entry) => markerNameIn(entry) !== (markerOf && key.name) && !(isOrphan && !markerNameIn(entry)),
+    );
+    if (sent && isHidden(sent.type)) {
+      values.push(`ttl=${sent.ttl},${sent.ttl}`, ...sent.values.map((it) => VALUE_ENTRY + it.replaceAll(' ', ',')));
+    } else if (sent && shown && shown.ttl !== sent.ttl) {
+      values.push(`ttl=${sent.ttl},${shown.ttl}${markerOf ? `,${key.name}` : ''}`);
     }
-    const isHidden = TYPES_SOME_HIDE.includes(sent.type) && !returnedTypes.has(sent.type);
-    const values = sortedValues([
-      ...(isHidden || (shown && shown.ttl !== sent.ttl) ? [`ttl=${sent.ttl},${shown?.ttl ?? sent.ttl}`] : []),
-      ...(isHidden ? sent.values.map((value) => VALUE_ENTRY + value.replaceAll(' ', ',')) : []),
-    ]);
-    if (sameValues(values, before?.values ?? []) || !isLegalName(noteKey.name)) return [];
-    return [{ key: noteKey, before, after: values.length > 0 ? { ...noteKey, ttl: sent.ttl, values } : undefined }];
+    notes.set(keyOf(noteKey), { ...noteKey, ttl: sent?.ttl ?? note?.ttl ?? 0, values: sortedValues(values) });
+  }
+  return [...notes].flatMap(([key, note]) => {
+    const before = returned.get(key);
+    if (sameValues(note.values, before?.values ?? []) || !isLegalName(note.name)) return [];
+    return [{ key: note, before, after: note.values.length > 0 ? note : undefined }];
   });
 }

@@ -42,6 +42,7 @@ export class Sidecar {
   readonly address: string;
   private readonly headers: Record<string, string> = { accept: MEDIA_TYPE };
   private readonly secrets: string[];
+  private hasShownNameServers = false;
 
   constructor(
     private readonly url: URL,
@@ -68,7 +69,14 @@ export class Sidecar {
   records(caller: Caller): Promise<Endpoint[]> {
     return this.read('Records', caller, '/records', undefined, (reply) => {
       this.expectSuccess('Records', reply);
-      return this.parse('Records', reply, endpointsSchema) ?? [];
+      const endpoints = this.parse('Records', reply, endpointsSchema) ?? [];
+      // external-dns's RFC 2136 provider reports a failed transfer as no records, but a zone keeps its name servers.
+      if (endpoints.length === 0 && this.hasShownNameServers) {
+        const message = `The webhook at ${this.address} no longer returns any record; check its log, and that its zones still exist.`;
+        throw new ProviderError('unavailable', message);
+      }
+      this.hasShownNameServers = endpoints.some(({ recordType }) => recordType === 'NS');
+      return endpoints;
     });
   }
 

@@ -209,6 +209,6 @@ function partlyApplied(cause: unknown): ProviderError {
   return new ProviderError('unavailable', messageOf(cause), { cause });
 }
 
-function afterLanding<Result>(step: Promise<Result>): Promise<Result> {
+export function afterLanding<Result>(step: Promise<Result>): Promise<Result> {
   return step.catch((error: unknown) => Promise.reject(partlyApplied(error)));
 }
