@@ -53,7 +53,10 @@ export function failsSomeFilter(name: string, { exact, startswith, contains, end
 
 function cheapestPlan(names: string[], census: Census, severalFilters: boolean): Plan {
   const links = weakestLinksFirst(names);
-  const whole = oneRequest(names, severalFilters ? links.slice(0, 3) : [], census);
+  const plain = oneRequest(names, [], census);
+  const narrow = severalFilters ? oneRequest(names, links.slice(0, 3), census) : plain;
+  // Filters that overlap each count the same records, and then one filter does as well.
+  const whole = narrow.cost <= plain.cost ? narrow : plain;
   if (whole.cost <= 2 * RECORDS_PER_REQUEST) return whole;
   const halves = cutAt(names, links.slice(0, 1)).map((half) => cheapestPlan(half, census, severalFilters));
   const cost = halves.reduce((sum, half) => sum + half.cost, 0);

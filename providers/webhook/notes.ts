@@ -75,7 +75,7 @@ export function noteChanges(accepted: readonly Change[], returned: Sets): Change
     );
     if (sent && isHidden(sent.type)) {
       values.push(`ttl=${sent.ttl},${sent.ttl}`, ...sent.values.map((it) => VALUE_ENTRY + it.replaceAll(' ', ',')));
-    } else if (sent && shown && shown.ttl !== sent.ttl) {
+    } else if (sent && shown && shown.ttl !== sent.ttl && sameValues(shown.values, sent.values)) {
       values.push(`ttl=${sent.ttl},${shown.ttl}${markerOf ? `,${key.name}` : ''}`);
     }
     notes.set(keyOf(noteKey), { ...noteKey, ttl: sent?.ttl ?? note?.ttl ?? 0, values: sortedValues(values) });

@@ -52,7 +52,9 @@ describe('zones', () => {
     async (filter) => {
       await start({ filter });
       expect(() => address(`db.${ZONE}`)).toThrow(/outside the domain filter/);
-      await expect(us.apply(...claim(address()))).rejects.toMatchObject({ kind: 'refused' });
+      const marker = { name: `a-${POD}`, type: 'TXT', ttl: 60, values: ['us'] };
+      const attempt = us.apply(create(address()), marking(address(), create(marker)));
+      await expect(attempt).rejects.toMatchObject({ kind: 'refused' });
       expect(writes()).toEqual([]);
     },
   );
