@@ -40,6 +40,7 @@ export function encodeValue(type: string, value: string): Buffer {
     case 'TXT':
       return Buffer.concat(txtStrings(value).flatMap((bytes) => [Buffer.of(bytes.length), bytes]));
     default:
+      if (value.startsWith('\\# ')) return Buffer.from(value.slice(value.lastIndexOf(' ') + 1), 'hex');
       throw new RangeError(`poddns does not write ${type} records`);
   }
 }

@@ -72,5 +72,6 @@ export function splitAtSerial({ text, offsets }: Entry, { data }: FileRecord): [
   if (data.length !== 7 || isGeneric(data) || !/^\d+$/.test(serial) || Number(serial) >= 2 ** 32) {
     throw new ZoneSyntaxError('the SOA does not have two names, a serial and four times');
   }
+  for (const time of data.slice(3)) readTtl(time);
   return [text.slice(0, offset), Number(serial), text.slice(offset + serial.length)];
 }

@@ -19,6 +19,8 @@ export interface BindOptions {
   port?: number;
   /** Rules in place of `grant poddns zonesub ANY;`. */
   updatePolicy?: string;
+  /** An address match list for `allow-update`, in place of any update policy. */
+  allowUpdate?: string;
   /** An address match list in place of `key poddns;`. */
   allowTransfer?: string;
   /** Takes unsigned updates and transfers from loopback. */
@@ -62,8 +64,9 @@ const keyStatement = ({ name, algorithm, secret }: TsigKey): string =>
   `key "${name}" { algorithm ${algorithm}; secret "${secret}"; };\n`;
 
 function configuration(settings: BindOptions, dir: string, port: number, keys: TsigKey[]): string {
-  const updates = settings.insecure
-    ? `allow-update { ${host}; };`
+  const updaters = settings.allowUpdate ?? (settings.insecure && `${host};`);
+  const updates = updaters
+    ? `allow-update { ${updaters} };`
     : `update-policy { grant person zonesub ANY; ${settings.updatePolicy ?? 'grant poddns zonesub ANY;'} };`;
   const transfers = settings.allowTransfer ?? (settings.insecure ? `${host};` : 'key poddns;');
   const zones = settings.zones.map(
@@ -106,9 +109,13 @@ export async function startBind(settings: BindOptions): Promise<Bind> {
   async function launch(): Promise<void> {
     named = startProcess('named', ['-g', '-4', '-n', '1', '-c', join(dir, 'named.conf')]);
     await named.waitFor('its zones to load', () => named.output().includes('all zones loaded'));
+    if (named.output().includes('not loaded due to errors')) throw new Error(named.output().slice(-1000));
     await named.waitFor('answers', () => Promise.all(settings.zones.map((zone) => resolver.resolveSoa(zone))));
   }
-  await launch();
+  await launch().catch(async (error: unknown) => {
+    await named?.stop();
+    throw error;
+  });
 
   return {
     host,
