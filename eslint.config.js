@@ -6,16 +6,16 @@ import typescript from 'typescript-eslint';
 /** What each folder of src may import. Only cli may import everything, providers included. */
 const layers = {
   dns: [],
-  text: [],
+  util: [],
   provider: ['dns'],
   ownership: ['dns'],
-  records: ['dns', 'text'],
-  plan: ['dns', 'text', 'ownership', 'records'],
-  cluster: ['dns', 'text', 'records', 'provider'],
-  expose: ['dns', 'text', 'records', 'provider', 'cluster'],
-  controller: ['dns', 'text', 'ownership', 'records', 'plan', 'provider', 'cluster'],
+  records: ['dns', 'util'],
+  plan: ['dns', 'util', 'ownership', 'records'],
+  cluster: ['dns', 'util', 'records', 'provider'],
+  expose: ['dns', 'util', 'records', 'provider', 'cluster'],
+  controller: ['dns', 'util', 'ownership', 'records', 'plan', 'provider', 'cluster'],
 };
-const pureLayers = ['dns', 'text', 'ownership', 'records', 'plan'];
+const pureLayers = ['dns', 'util', 'ownership', 'records', 'plan'];
 const inputAndOutput = {
   regex: '^node:(fs|http|https|net|tls|dns|dgram|child_process|timers)',
   message: 'This layer does no I/O.',

@@ -1,0 +1,171 @@
+import { addressType, parseAddress } from '../dns/addresses.ts';
+import { quoted } from '../util/wording.ts';
+import { parseTarget } from './annotation-reader.ts';
+import {
+  FORECAST_ADDRESS,
+  NETWORK_STATUS_ANNOTATION,
+  type Endpoint,
+  type Pod,
+  type Port,
+  type Surroundings,
+} from './objects.ts';
+import type { Request } from './request.ts';
+import type { AddressKind } from './service-config.ts';
+
+// How each member is addressed: which addresses its names hold, and which port its SRV values carry.
+
+export interface Subject {
+  readonly endpoint: Endpoint;
+  /** The endpoint's address or DNS name, in canonical form. */
+  readonly target: string;
+  readonly pod: Pod | undefined;
+  readonly podTargets: readonly string[] | undefined;
+  readonly surroundings: Surroundings;
+}
+
+export interface Addressing {
+  /** Addresses and DNS names, before any look-up. */
+  readonly targets: readonly string[];
+  /** Addresses, and the DNS names that become CNAMEs. */
+  readonly values: readonly string[];
+  readonly arePodAddresses: boolean;
+  /** The port for SRV, or the reason that there is none. */
+  readonly portFor: (port: Port) => number | string;
+}
+
+/** `unknown` leaves records as they are, and `missing` leaves the member out. Each holds the reason. */
+export type Gap = { readonly unknown: string } | { readonly missing: string };
+
+export function isDnsName(target: string): boolean {
+  return target !== FORECAST_ADDRESS && !parseAddress(target);
+}
+
+export function addressingOf(request: Request, subject: Subject): Addressing | Gap {
+  const { config, usesTargets } = request;
+  const given = usesTargets ? (subject.podTargets ?? config.targets) : undefined;
+  const choice = chooseKind(request, subject);
+  if (!given && 'gap' in choice) return choice.gap;
+
+  const targets = inFamilies(request, given ?? ('targets' in choice ? choice.targets : []));
+  const values = config.resolve ? resolveAll(targets, subject.surroundings) : targets;
+  if (!Array.isArray(values)) return values;
+  return {
+    targets,
+    values: inFamilies(request, values),
+    arePodAddresses: !given && choice.kind === 'PodIP' && subject.pod?.hostNetwork === false,
+    portFor: (port) => portFor(request, subject, choice.kind, port),
+  };
+}
+
+type Choice = { kind: AddressKind } & ({ targets: readonly string[] } | { gap: Gap });
+
+function chooseKind(request: Request, subject: Subject): Choice {
+  const { kinds } = request;
+  // An endpoint that is no pod has only its own address, unless it stands behind a balancer or on a named node.
+  const isExternal = isDnsName(subject.target) || (!subject.pod && !subject.endpoint.nodeName);
+  const isDefault = kinds.length === 1 && (kinds[0] === 'PodIP' || isDnsName(subject.target));
+  if (isExternal && isDefault && kinds[0] !== 'Balancer') return { kind: 'PodIP', targets: [subject.target] };
+  if (kinds[0] === 'WayIn') return chooseWayIn(request, subject);
+  return firstWithAddresses(request, subject, kinds);
+}
+
+function chooseWayIn(request: Request, subject: Subject): Choice {
+  const kind = 'WayIn';
+  if (subject.target === FORECAST_ADDRESS) return { kind, targets: [FORECAST_ADDRESS] };
+  if (!subject.pod) return { kind, gap: { missing: 'it is not a pod, and only pods are exposed' } };
+  const wayIn = subject.surroundings.wayIn(subject.pod.name);
+  if (!wayIn) return { kind, gap: { unknown: `its ${request.config.expose?.kind} has not been seen yet` } };
+  if (wayIn.addresses === 'node') return { ...firstWithAddresses(request, subject, request.kinds.slice(1)), kind };
+  const targets = canonical(wayIn.addresses);
+  if (targets.length > 0) return { kind, targets };
+  return {
+    kind,
+    gap: { missing: `its ${request.config.expose?.kind} has no address yet; check that object's status` },
+  };
+}
+
+function firstWithAddresses(request: Request, subject: Subject, kinds: readonly AddressKind[]): Choice {
+  const reasons: string[] = [];
+  for (const kind of kinds) {
+    if (kind === 'PodIP' || subject.target === FORECAST_ADDRESS) return { kind, targets: [subject.target] };
+    const found = addressesOfKind(kind, request, subject);
+    if ('unknown' in found) return { kind, gap: found };
+    const targets = inFamilies(request, canonical(found.addresses));
+    if (targets.length > 0) return { kind, targets };
+    reasons.push(found.otherwise);
+  }
+  const remedy =
+    kinds[0] === 'Balancer'
+      ? "check the Service's status"
+      : 'add a fallback to endpoints-type, or give the pod a target';
+  return { kind: kinds[0] ?? 'PodIP', gap: { missing: `${reasons.join(' and ')}; ${remedy}` } };
+}
+
+type Found = { addresses: readonly string[]; otherwise: string } | { unknown: string };
+
+function addressesOfKind(kind: AddressKind, { service }: Request, { endpoint, pod, surroundings }: Subject): Found {
+  if (kind === 'Balancer') return { addresses: service.balancer, otherwise: 'the load balancer has no address yet' };
+  if (kind === 'NodeExternalIP' || kind === 'NodeInternalIP') {
+    const nodeName = endpoint.nodeName ?? pod?.nodeName;
+    if (!nodeName) return { addresses: [], otherwise: `it is on no node, so it has no ${kind}` };
+    const node = surroundings.node(nodeName);
+    if (!node) return { unknown: `its Node ${nodeName} has not been seen yet` };
+    const addresses = kind === 'NodeExternalIP' ? node.externalAddresses : node.internalAddresses;
+    return { addresses, otherwise: `its node ${nodeName} has no ${kind.slice('Node'.length)}` };
+  }
+  if (!pod) return { addresses: [], otherwise: `it is not a pod, so it has no ${kind}` };
+  if (kind === 'HostIP') {
+    // A pod has its host's address before its own, so our copy of the pod is behind the slice.
+    if (pod.hostAddresses.length === 0) return { unknown: 'its status.hostIP has not been seen yet' };
+    return { addresses: pod.hostAddresses, otherwise: 'it has no HostIP of the wanted family' };
+  }
+  return networkAddresses(pod, kind.slice('Network:'.length), service.namespace);
+}
+
+function networkAddresses(pod: Pod, network: string, namespace: string): Found {
+  const qualified = (name: string): string => (name.includes('/') ? name : `${namespace}/${name}`);
+  const status = pod.annotations[NETWORK_STATUS_ANNOTATION] ?? '[]';
+  try {
+    const attachments = JSON.parse(status) as { name: string; ips?: string[] }[];
+    const addresses = attachments
+      .filter(({ name }) => qualified(name) === qualified(network))
+      .flatMap(({ ips }) => ips ?? [])
+      .filter((address) => parseAddress(address));
+    return { addresses, otherwise: `it has no address on the network ${qualified(network)}` };
+  } catch {
+    return { unknown: `its ${NETWORK_STATUS_ANNOTATION} annotation ${quoted(status)} is not a JSON list of networks` };
+  }
+}
+
+function canonical(targets: readonly string[]): string[] {
+  return targets.flatMap((target) => parseTarget(target) ?? []);
+}
+
+function inFamilies({ config: { families } }: Request, targets: readonly string[]): string[] {
+  return targets.filter(
+    (target) => families.length > 1 || !parseAddress(target) || families.includes(addressType(target)),
+  );
+}
+
+function resolveAll(targets: readonly string[], surroundings: Surroundings): string[] | Gap {
+  const answers = targets.map((target) => (isDnsName(target) ? surroundings.answer(target) : [target]));
+  const forbidden = targets[answers.indexOf('forbidden')];
+  if (forbidden)
+    return { unknown: `${forbidden} may not be looked up until the operator lists its domain in --resolve-domains` };
+  const unanswered = targets[answers.indexOf(undefined)];
+  return unanswered
+    ? { unknown: `the look-up of ${unanswered} has had no answer yet` }
+    : (answers as string[][]).flat();
+}
+
+function portFor({ service }: Request, { pod, surroundings }: Subject, kind: AddressKind, port: Port): number | string {
+  if (kind === 'PodIP' || kind.startsWith('Network:')) return port.port;
+  const servicePort = service.ports.find(({ name }) => name === port.name);
+  if (kind === 'WayIn') return (pod && surroundings.wayIn(pod.name)?.ports[port.name]) ?? '';
+  if (kind === 'Balancer') return servicePort?.port ?? 'the Service does not list that port; add it';
+  if (service.type === 'NodePort')
+    return servicePort?.nodePort ?? 'it has no nodePort yet; apply the Service, or set one';
+  if (pod?.hostNetwork) return port.port;
+  const mapping = pod?.hostPorts.find((it) => it.containerPort === port.port && it.protocol === port.protocol);
+  return mapping?.hostPort ?? 'it has no hostPort; set one, or leave the port out of srv-ports';
+}

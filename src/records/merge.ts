@@ -1,0 +1,180 @@
+import { isAddressType } from '../dns/addresses.ts';
+import type { Properties, RecordSet, RecordType } from '../dns/record-set.ts';
+import { groupBy } from '../util/groups.ts';
+import { someOf } from '../util/wording.ts';
+import type { Notice } from './notice.ts';
+import type { ServiceKey } from './objects.ts';
+import { olderFirst, type Offer, type Request } from './request.ts';
+import { MULTI_VALUE } from './service-config.ts';
+
+/** A record set that the cluster asks for. Its `values` are in order of preference, not sorted. */
+export interface WantedSet extends RecordSet {
+  readonly type: RecordType;
+  /** Every Service that adds to it, oldest first. */
+  readonly services: readonly [ServiceKey, ...ServiceKey[]];
+  readonly maxValues: number;
+  readonly fleeting: boolean;
+  readonly shared: boolean;
+  readonly forecast: boolean;
+}
+
+export interface WantedName {
+  readonly sets: readonly WantedSet[];
+  /** `unknown` keeps all but TXT as it is, and `frozen` keeps everything. */
+  readonly doubt: 'unknown' | 'frozen' | undefined;
+  /** Types that are wanted, but of which this zone may hold no value. */
+  readonly withheld: readonly string[];
+  readonly notices: readonly Notice[];
+}
+
+/** What one zone allows at one name. */
+export interface Admission {
+  readonly isApex: boolean;
+  /** Without them, `set-identifier` and the split into one set for each address are ignored. */
+  readonly setIdentifiers: boolean;
+  admits(offer: Offer): boolean;
+}
+
+/** Turns the offers at one name, in rank order, into record sets. */
+export function mergeOffers(name: string, offers: readonly Offer[], admission: Admission): WantedName {
+  const byType = groupBy(withoutUnreadyCoTenants(offers), ({ type }) => type);
+  const doubt = byType.has('frozen') ? 'frozen' : byType.has('unknown') ? 'unknown' : undefined;
+  const notices: Notice[] = [];
+  const withheld: string[] = [];
+  let sets: WantedSet[] = [];
+  for (const [type, offered] of byType) {
+    if (type === 'frozen' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT')) continue;
+    const made = [...byRouting(name, offered, admission, notices)].flatMap((group) =>
+      setsOf(name, type, group, admission, notices),
+    );
+    if (made.length === 0) withheld.push(type);
+    sets.push(...made);
+  }
+
+  const alias = sets.find(({ type }) => type === 'CNAME');
+  const obstacle = !alias
+    ? undefined
+    : admission.isApex
+      ? "a zone's apex cannot be a CNAME"
+      : sets.some(({ type }) => type !== 'CNAME') && 'a CNAME cannot stand beside addresses or other data';
+  if (alias && obstacle) {
+    const text = `${name} leaves out ${someOf(alias.values)}, because ${obstacle}; set poddns/resolve to publish addresses instead.`;
+    notices.push({ service: alias.services[0], kind: 'skipped', text });
+    sets = sets.filter(({ type }) => type !== 'CNAME');
+    withheld.push('CNAME');
+  }
+  return { sets, doubt, withheld, notices };
+}
+
+/** A name that several pods share holds the ready ones, if any is. */
+function withoutUnreadyCoTenants(offers: readonly Offer[]): readonly Offer[] {
+  if (offers.every(({ member }) => member.ready)) return offers;
+  const ready = new Set(offers.filter(({ member }) => member.ready && member.id).map(({ member }) => member.id));
+  return ready.size === 0 ? offers : offers.filter(({ member }) => member.ready || ready.has(member.id));
+}
+
+export function distinctRequests(offers: readonly Offer[]): Request[] {
+  const requests = new Set<Request>();
+  let last: Request | undefined;
+  for (const { request } of offers) if (request !== last) requests.add((last = request));
+  return [...requests].sort(olderFirst);
+}
+
+interface RoutingGroup {
+  readonly offers: readonly Offer[];
+  readonly requests: readonly Request[];
+}
+
+/** One group for each set identifier. Sets with and without one cannot share a name, so the oldest Service decides. */
+function* byRouting(
+  name: string,
+  offers: readonly Offer[],
+  admission: Admission,
+  notices: Notice[],
+): Iterable<RoutingGroup> {
+  const groups = groupBy(distinctRequests(offers), ({ config }) =>
+    admission.setIdentifiers ? config.setIdentifier : undefined,
+  );
+  const [oldest] = groups.keys();
+  for (const [identifier, requests] of groups) {
+    if ((identifier === undefined) === (oldest === undefined)) {
+      yield {
+        requests,
+        offers: groups.size === 1 ? offers : offers.filter((it) => it.request.config.setIdentifier === identifier),
+      };
+      continue;
+    }
+    const text = `${name} is skipped, because only some of the Services that ask for it have a set-identifier; give one to all or to none.`;
+    notices.push(...requests.map(({ service }) => ({ service: service.key, kind: 'conflict' as const, text })));
+  }
+}
+
+function setsOf(
+  name: string,
+  type: RecordType,
+  group: RoutingGroup,
+  admission: Admission,
+  notices: Notice[],
+): WantedSet[] {
+  const { offers, requests } = group;
+  const { config, service } = requests[0] as Request;
+  const skip = (text: string): number => notices.push({ service: service.key, kind: 'skipped', text });
+  const least = (pick: (request: Request) => number): number =>
+    requests.reduce((low, it) => Math.min(low, pick(it)), Infinity);
+  const maxValues = least((it) => it.config.maxValues);
+
+  const chosen = new Set<string>();
+  for (const offer of offers) {
+    if (chosen.has(offer.value) || !admission.admits(offer)) continue;
+    if (chosen.size === maxValues && type !== 'CNAME') {
+      skip(
+        `${name} ${type} has more than ${maxValues} values, so it holds a stable subset; raise max-values if your resolvers accept larger answers.`,
+      );
+      break;
+    }
+    chosen.add(offer.value);
+  }
+  if (type === 'CNAME' && chosen.delete(`${name}.`)) skip(`${name} cannot be a CNAME to itself; change the target.`);
+  let values = [...chosen];
+  if (type === 'CNAME' && values.length > 1) {
+    const [first, ...others] = values.sort();
+    skip(
+      `${name} can be a CNAME to only one name, so it points at ${first} and leaves out ${someOf(others)}; set poddns/resolve to publish every address.`,
+    );
+    values = values.slice(0, 1);
+  }
+  if (values.length === 0) return [];
+
+  const gathers = offers.every(({ role }) => role !== 'pod');
+  const set: WantedSet = {
+    name,
+    type,
+    setIdentifier: admission.setIdentifiers ? config.setIdentifier : undefined,
+    ttl: least((it) => it.config.ttl),
+    values,
+    properties: config.properties,
+    services: [...new Set(requests.map((it) => it.service.key))] as [ServiceKey],
+    maxValues,
+    fleeting: offers.every(({ fleeting }) => fleeting),
+    shared: gathers && requests.every((it) => it.config.shared),
+    forecast: offers.some(({ member }) => member.forecast),
+  };
+  if (!admission.setIdentifiers && (config.setIdentifier || config.properties?.[MULTI_VALUE])) {
+    skip(
+      'this provider has no routing policies, so its records are plain ones; remove set-identifier and the aws- annotations.',
+    );
+    return [{ ...set, properties: withoutRouting(config.properties ?? {}) }];
+  }
+  if (!config.properties?.[MULTI_VALUE]) return [set];
+  if (gathers && isAddressType(type)) {
+    const prefix = config.setIdentifier ?? 'poddns';
+    return values.map((value) => ({ ...set, values: [value], setIdentifier: `${prefix}-${value}` }));
+  }
+  // As with external-dns, a set identifier puts the pods' addresses under the same policy.
+  if (config.setIdentifier && isAddressType(type)) return [set];
+  return [{ ...set, setIdentifier: undefined, properties: withoutRouting(config.properties) }];
+}
+
+function withoutRouting(properties: Properties): Properties {
+  return Object.fromEntries(Object.entries(properties).filter(([key]) => !key.startsWith('aws-')));
+}

@@ -1,0 +1,15 @@
+import type { ServiceKey } from './objects.ts';
+
+export type NoticeKind = 'annotation' | 'skipped' | 'waiting' | 'conflict' | 'held' | 'failed';
+
+/** A plain sentence about one Service: what was skipped or changed, why, and what to do. */
+export interface Notice {
+  readonly service: ServiceKey;
+  /** `waiting` is normal for a moment, so the controller reports it only if it lasts. */
+  readonly kind: NoticeKind;
+  readonly text: string;
+}
+
+export function sentenceOf({ service, text }: Notice): string {
+  return `${service}: ${text}`;
+}

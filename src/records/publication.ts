@@ -1,0 +1,235 @@
+import { gatheringNames, memberOf, type Member } from './member.ts';
+import type { Notice } from './notice.ts';
+import type { Endpoint, Port, Service, Slice, Surroundings } from './objects.ts';
+import { requestsOf, THE_SERVICE, type Offer, type Request } from './request.ts';
+import type { Reading, ServiceConfig } from './service-config.ts';
+import { LIMITS, type RecordSettings } from './settings.ts';
+
+const MOST_MEMBER_NOTICES = 10;
+
+/** `pending` waits for its inputs, and `frozen` for a bad value to be mended. Both keep their records as they are. */
+export type PublicationState = 'published' | 'pending' | 'frozen';
+
+/** Undefined while some watch that the Service needs has not synced. */
+export type Inputs = { readonly slices: readonly Slice[]; readonly surroundings: Surroundings } | undefined;
+
+export interface OfferSink {
+  add(offer: Offer): void;
+  remove(offer: Offer): void;
+}
+
+interface Entry {
+  readonly member: Member;
+  /** What it read from the surroundings: method, argument and result, in turn. */
+  readonly reads: readonly unknown[];
+  round: number;
+}
+
+/** One version of one Service, turned into offers. Only the members whose inputs changed are worked out again. */
+export class Publication {
+  readonly config: ServiceConfig;
+  readonly requests: readonly Request[];
+  state: PublicationState = 'pending';
+  /** Some pod's names are unknown, so none of the Service's pod names can be called unwanted. */
+  hasUnknownNames = false;
+  /** Its pods come from a workload's manifest, and do not exist yet. */
+  isForecast = false;
+  notices: readonly Notice[] = [];
+  /** Members whose pods wait at the readiness gate. */
+  gated: readonly Member[] = [];
+
+  private readonly entries = new Map<Endpoint, Entry>();
+  private ownOffers: readonly Offer[] = [];
+  private readonly externalName: Pick<Slice, 'ports' | 'endpoints'> | undefined;
+  private round = 0;
+
+  constructor(
+    readonly service: Service,
+    private readonly reading: Reading & { excluded?: undefined },
+    private readonly settings: RecordSettings,
+    private readonly sink: OfferSink,
+  ) {
+    this.config = reading.config;
+    this.requests = requestsOf(service, reading.config, settings.clusterName);
+    this.externalName = service.type === 'ExternalName' ? externalNameSlice(service) : undefined;
+    this.replaceOwnOffers();
+  }
+
+  get needsNodes(): boolean {
+    return this.requests.some(({ kinds }) => kinds.includes('NodeExternalIP') || kinds.includes('NodeInternalIP'));
+  }
+
+  get members(): Member[] {
+    return [...this.entries.values()].map(({ member }) => member);
+  }
+
+  /** Returns the members that are new or changed. */
+  update(inputs: Inputs): readonly Member[] {
+    const { service } = this;
+    const slices = this.externalName ? [this.externalName] : (inputs?.slices ?? []);
+    const faults = [...this.reading.faults, ...this.sizeFaults(slices)];
+    const lacksSlices = inputs !== undefined && service.selector !== undefined && slices.length === 0;
+    const added = inputs && faults.length === 0 ? this.refreshMembers(slices, inputs.surroundings) : this.dropMembers();
+
+    const memberNotices = new Map<string, Omit<Notice, 'service'>>();
+    const gated: Member[] = [];
+    this.hasUnknownNames = false;
+    this.isForecast = inputs?.slices.some(({ isForecast }) => isForecast) ?? false;
+    for (const { member } of this.entries.values()) {
+      if (member.faults.length > 0 && faults.length < MOST_MEMBER_NOTICES) faults.push(...member.faults);
+      for (const notice of member.notices)
+        if (memberNotices.size <= MOST_MEMBER_NOTICES) memberNotices.set(notice.text, notice);
+      if (member.pod?.awaitsDns) gated.push(member);
+      this.hasUnknownNames ||= member.hasUnknownNames;
+    }
+    this.gated = gated;
+    this.enter(faults.length > 0 ? 'frozen' : !inputs || lacksSlices ? 'pending' : 'published', added);
+
+    const notices: Omit<Notice, 'service'>[] = [
+      ...faults.map((fault) => ({
+        kind: 'annotation' as const,
+        text: `${fault}. Until then its records stay as they are.`,
+      })),
+      ...this.reading.remarks.map((text) => ({ kind: 'annotation' as const, text })),
+      ...(this.state === 'frozen' ? [] : [...memberNotices.values()].slice(0, MOST_MEMBER_NOTICES)),
+    ];
+    if (memberNotices.size > MOST_MEMBER_NOTICES && this.state !== 'frozen') {
+      const { kind } = [...memberNotices.values()].at(-1) as Notice;
+      notices.push({
+        kind,
+        text: `more pods have notices than are shown; run poddns explain ${service.key} for all of them.`,
+      });
+    }
+    if (!inputs && faults.length === 0) {
+      const kinds = this.needsNodes ? 'Pods and Nodes' : 'Pods';
+      notices.push({
+        kind: 'waiting',
+        text: `the ${kinds} that it needs have not been read yet, so its records stay as they are; run poddns check.`,
+      });
+    }
+    if (lacksSlices && faults.length === 0) {
+      notices.push({
+        kind: 'waiting',
+        text: 'it has a selector but no EndpointSlice yet, so its records stay as they are.',
+      });
+    }
+    this.notices = notices.map((notice) => ({ ...notice, service: service.key }));
+    return added;
+  }
+
+  /** Takes back all of its offers. */
+  withdraw(): void {
+    this.dropMembers();
+    for (const offer of this.ownOffers) this.sink.remove(offer);
+  }
+
+  private sizeFaults(slices: readonly Pick<Slice, 'ports' | 'endpoints'>[]): string[] {
+    const namesEach = (ports: readonly Port[]): number =>
+      this.config.podNames.length + 1 + ports.length + (this.config.srvPorts?.length ?? 0);
+    const perHostname = slices.reduce((sum, { endpoints, ports }) => sum + endpoints.length * namesEach(ports), 0);
+    const records = perHostname * this.requests.length * (this.config.targets?.length ?? 1);
+    if (records <= LIMITS.recordsPerService) return [];
+    return [
+      `it asks for more than ${LIMITS.recordsPerService} records; use fewer hostnames, pod names or ports, or split it`,
+    ];
+  }
+
+  /** Returns the new members, whose offers are not out yet. */
+  private refreshMembers(slices: readonly Pick<Slice, 'ports' | 'endpoints'>[], surroundings: Surroundings): Member[] {
+    const round = ++this.round;
+    const added: Member[] = [];
+    for (const { endpoints, ports } of slices) {
+      for (const endpoint of endpoints) {
+        const entry = this.entries.get(endpoint);
+        if (
+          entry &&
+          (entry.round === round || (entry.member.ports === ports && isCurrent(entry.reads, surroundings)))
+        ) {
+          entry.round = round;
+          continue;
+        }
+        if (entry) this.drop(entry.member);
+        const reads: unknown[] = [];
+        const { annotationPrefixes } = this.settings;
+        const context = { requests: this.requests, annotationPrefixes, surroundings: recording(surroundings, reads) };
+        const member = memberOf(endpoint, ports, context);
+        this.entries.set(endpoint, { member, reads: reads.slice(), round });
+        added.push(member);
+      }
+    }
+    for (const entry of this.entries.values()) if (entry.round !== round) this.drop(entry.member);
+    return added;
+  }
+
+  private dropMembers(): Member[] {
+    for (const { member } of this.entries.values()) this.drop(member);
+    return [];
+  }
+
+  private drop(member: Member): void {
+    this.entries.delete(member.endpoint);
+    if (this.state === 'published') for (const offer of member.offers) this.sink.remove(offer);
+  }
+
+  /** Members' offers are out exactly while the state is `published`. */
+  private enter(state: PublicationState, added: readonly Member[]): void {
+    const wasPublished = this.state === 'published';
+    if (state === 'published') {
+      for (const member of wasPublished ? added : this.members) for (const offer of member.offers) this.sink.add(offer);
+    } else if (wasPublished) {
+      const notOut = new Set(added);
+      for (const member of this.members.filter((it) => !notOut.has(it)))
+        for (const offer of member.offers) this.sink.remove(offer);
+    }
+    if (state === this.state) return;
+    this.state = state;
+    this.replaceOwnOffers();
+  }
+
+  private replaceOwnOffers(): void {
+    for (const offer of this.ownOffers) this.sink.remove(offer);
+    const isFrozen = this.state === 'frozen' || this.reading.faults.length > 0;
+    this.ownOffers = this.requests.flatMap((request): Offer[] => {
+      const own = { request, member: THE_SERVICE, name: request.hostname, role: 'service' as const };
+      const texts = isFrozen ? [] : this.config.txt.map((value) => ({ ...own, type: 'TXT' as const, value }));
+      if (this.state === 'published') return texts;
+      const type = isFrozen ? 'frozen' : 'unknown';
+      return [
+        ...texts,
+        ...gatheringNames(request, this.service.ports).map((place): Offer => ({ ...own, ...place, type, value: '' })),
+      ];
+    });
+    for (const offer of this.ownOffers) this.sink.add(offer);
+  }
+}
+
+function externalNameSlice({ externalName = '', ports }: Service): Pick<Slice, 'ports' | 'endpoints'> {
+  return {
+    endpoints: [{ address: externalName, ready: true }],
+    ports: ports.map(({ name, protocol, port, targetPort }) => ({
+      name,
+      protocol,
+      port: typeof targetPort === 'number' ? targetPort : port,
+    })),
+  };
+}
+
+function recording(surroundings: Surroundings, reads: unknown[]): Surroundings {
+  const note = <Result>(method: keyof Surroundings, argument: string, result: Result): Result => {
+    reads.push(method, argument, result);
+    return result;
+  };
+  return {
+    pod: (name) => note('pod', name, surroundings.pod(name)),
+    node: (name) => note('node', name, surroundings.node(name)),
+    answer: (name) => note('answer', name, surroundings.answer(name)),
+    wayIn: (name) => note('wayIn', name, surroundings.wayIn(name)),
+  };
+}
+
+function isCurrent(reads: readonly unknown[], surroundings: Surroundings): boolean {
+  for (let index = 0; index < reads.length; index += 3) {
+    if (surroundings[reads[index] as keyof Surroundings](reads[index + 1] as string) !== reads[index + 2]) return false;
+  }
+  return true;
+}

@@ -1,0 +1,41 @@
+import type { DomainFilter } from '../dns/names.ts';
+import type { RecordType } from '../dns/record-set.ts';
+import type { Selector } from './selector.ts';
+
+export const OWN_PREFIX = 'poddns/';
+export const EXTERNAL_DNS_PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];
+
+/** The operator's choices that shape records. */
+export interface RecordSettings {
+  /** In order of precedence, starting with our own. */
+  readonly annotationPrefixes: readonly string[];
+  readonly ttl: number;
+  readonly maxValues: number;
+  readonly publishHostIp: boolean;
+  readonly alwaysPublishNotReady: boolean;
+  readonly clusterName: string | undefined;
+  readonly fqdnTemplates: readonly string[];
+  /** What a hostname annotation does to the templates' names. */
+  readonly hostnameAnnotation: 'replaces' | 'adds' | 'ignored';
+  readonly labelFilter: Selector | undefined;
+  readonly annotationFilter: Selector | undefined;
+  /** Empty allows every type. */
+  readonly serviceTypes: readonly string[];
+  readonly recordTypes: readonly RecordType[];
+  readonly domainFilter: DomainFilter;
+  /** The values of `--allow-expose`. */
+  readonly allowExpose: readonly string[];
+}
+
+/** Input past these is refused, so that one tenant cannot exhaust the controller. */
+export const LIMITS = {
+  annotationLength: 8192,
+  hostnames: 32,
+  podNameTemplates: 8,
+  srvPorts: 32,
+  targets: 100,
+  maxValues: 4000,
+  ttl: 2 ** 31 - 1,
+  /** Endpoints, times hostnames, times the names that each endpoint appears in. */
+  recordsPerService: 500_000,
+} as const;
