@@ -1,0 +1,58 @@
+import { OWNER_PREFIX, parseClaim, serviceOf, type Claim } from './marker.ts';
+import { MarkerPlaces, type Affixes } from './places.ts';
+
+const REMEMBERED_CLAIMS = 4096;
+
+export interface OwnerSettings extends Affixes {
+  /** `--txt-owner-id` */
+  readonly id: string;
+  readonly cluster: string;
+  /** Treats our owner id as ours in every cluster: for previews from files. */
+  readonly anyCluster: boolean;
+  readonly migrateFrom: readonly string[];
+  readonly aesKey: Buffer | undefined;
+}
+
+/** Who we are in a zone, and whose records we may take over. */
+export class Owner {
+  readonly name: string;
+  readonly places: MarkerPlaces;
+  /** All the markers of one Service have the same text. */
+  private readonly claims = new Map<string, Claim>();
+
+  constructor(readonly settings: OwnerSettings) {
+    this.name = OWNER_PREFIX + settings.id;
+    this.places = new MarkerPlaces(settings);
+  }
+
+  read(markerValue: string): Claim | undefined {
+    const known = this.claims.get(markerValue);
+    if (known) return known;
+    const claim = parseClaim(markerValue, this.settings.aesKey);
+    if (this.claims.size >= REMEMBERED_CLAIMS) this.claims.clear();
+    if (claim) this.claims.set(markerValue, claim);
+    return claim;
+  }
+
+  holds(claim: Claim): boolean {
+    const { anyCluster, cluster } = this.settings;
+    return claim.owner === this.name && claim.cluster !== undefined && (anyCluster || claim.cluster === cluster);
+  }
+
+  /** Whether the claim is of an owner that hands over to us, whichever resource it names. */
+  succeeds(claim: Claim): boolean {
+    const { id, migrateFrom } = this.settings;
+    const isExternalDnsWithOurId = claim.owner === id && claim.cluster === undefined;
+    return !this.holds(claim) && (isExternalDnsWithOurId || migrateFrom.includes(claim.owner));
+  }
+
+  mayAdopt(claim: Claim, askingServices: readonly string[]): boolean {
+    return this.succeeds(claim) && askingServices.includes(serviceOf(claim) ?? '');
+  }
+
+  /** Of two markers on one set, the higher owner withdraws. external-dns never does. */
+  yieldsTo(rival: Claim): boolean {
+    if (rival.cluster === undefined) return true;
+    return rival.owner === this.name ? rival.cluster < this.settings.cluster : rival.owner < this.name;
+  }
+}

@@ -1,0 +1,79 @@
+import type { RecordSet, SetKey } from '../dns/record-set.ts';
+import type { Notice } from '../records/notice.ts';
+import type { ServiceKey } from '../records/objects.ts';
+import { bareKey, Edits, type StoredForm } from './edits.ts';
+import type { Fate } from './fate.ts';
+import type { NamePlan, Policy, Skip } from './plan.ts';
+import type { Lookup, MarkerValue } from './standing.ts';
+import type { Mark } from './zone-contents.ts';
+
+/** All that planning one name in one zone may ask. */
+export interface PlanContext extends Lookup {
+  readonly policy: Policy;
+  readonly storedForm: StoredForm;
+  readonly sharedSets: boolean;
+  readonly adoptsUnowned: boolean;
+  /** The zone is full: nothing may be created, and no set may gain a value. */
+  readonly noGrowth: boolean;
+  readonly isInZone: (place: string) => boolean;
+  fateOf(mark: Mark): Fate;
+}
+
+/** One name's plan while it is being made. */
+export class Draft {
+  readonly skips: Skip[] = [];
+  readonly notices: Notice[] = [];
+  readonly toConfirm: ServiceKey[] = [];
+  /** Sets that another namespace wants, but that are still their own Service's. */
+  readonly yielded: Mark[] = [];
+  wakeAt: number | undefined;
+  publishedFor: string | undefined;
+  private readonly edits = new Map<string, Edits>();
+
+  /** With `isOneUnit` all types land together, as a change to or from CNAME must. Otherwise each fails alone. */
+  constructor(
+    readonly name: string,
+    readonly context: PlanContext,
+    private readonly isOneUnit: boolean,
+  ) {}
+
+  editsFor({ type }: SetKey): Edits {
+    const id = this.isOneUnit ? this.name : `${this.name} ${type}`;
+    let edits = this.edits.get(id);
+    if (!edits) this.edits.set(id, (edits = new Edits(this.context.contents, this.context.storedForm)));
+    return edits;
+  }
+
+  skip(kind: Skip['kind'], service: ServiceKey, key: SetKey, reason: string): void {
+    this.skips.push({ kind, service, key: bareKey(key), reason });
+  }
+
+  /** Returns whether the policy forbids it, and says so. */
+  isForbidden(what: 'update' | 'removal', service: ServiceKey, key: SetKey): boolean {
+    const { policy } = this.context;
+    if (policy === 'sync' || (policy === 'upsert-only' && what === 'update')) return false;
+    this.skip('policy', service, key, `--policy=${policy} allows no ${what}`);
+    return true;
+  }
+
+  dropMarkerValues(key: SetKey, values: readonly MarkerValue[]): void {
+    for (const { marker, value } of values) this.editsFor(key).editMarker(marker, key, { drop: [value] });
+  }
+
+  /** A wanted set as the provider would store it, or undefined after saying why it cannot. */
+  stored(
+    { name, type, setIdentifier, ttl, values, properties }: RecordSet,
+    service: ServiceKey,
+  ): RecordSet | undefined {
+    const stored = this.context.storedForm({ name, type, setIdentifier, ttl, values, properties });
+    if (typeof stored !== 'string') return stored;
+    this.skip('failed', service, { name, type, setIdentifier }, stored.replace(/\.$/, ''));
+    return undefined;
+  }
+
+  finish(needs: readonly string[] = []): NamePlan {
+    const { name, skips, notices, toConfirm, wakeAt, publishedFor } = this;
+    const units = [...this.edits].flatMap(([id, edits]) => edits.toUnit(id, name, needs) ?? []);
+    return { units, skips, notices, toConfirm, wakeAt, publishedFor };
+  }
+}

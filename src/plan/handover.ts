@@ -1,0 +1,52 @@
+import { formatClaim } from '../ownership/marker.ts';
+import { quoted } from '../util/wording.ts';
+import { Draft, type PlanContext } from './draft.ts';
+import type { NamePlan } from './plan.ts';
+import { remove, retire } from './retire.ts';
+import { standingOf } from './standing.ts';
+import type { Mark } from './zone-contents.ts';
+
+/** Deletes what we hold at a name. Other owners' values in a shared set stay. */
+export function planPurge(name: string, marks: readonly Mark[], context: PlanContext): NamePlan {
+  const draft = new Draft(name, context, false);
+  for (const mark of marks) retire(draft, mark, { kind: 'delete', reason: 'purged' }, false);
+  return draft.finish();
+}
+
+/** Rewrites our markers at a name as external-dns would have written them for the owner id `to`. */
+export function planRelease(name: string, marks: readonly Mark[], context: PlanContext, to: string): NamePlan {
+  const draft = new Draft(name, context, false);
+  for (const mark of marks) {
+    const { key, service, claim } = mark;
+    const standing = standingOf(key, [], context);
+    const { current, ours, rivals } = standing;
+    if (!current || current.unmodelled) {
+      retire(draft, mark, { kind: 'delete', reason: 'released' }, false);
+    } else if (rivals.length > 0) {
+      draft.skip(
+        'conflict',
+        service,
+        key,
+        'other owners share it, and external-dns would remove their values; run poddns purge to leave it',
+      );
+    } else if (claim.parkedUntil) {
+      // external-dns does not know the deadline, and would never remove a parked SRV set.
+      remove(draft, mark, standing, { reason: 'parked, with no pod behind it' });
+    } else {
+      // Where external-dns cannot have a marker, ours still changes hands, so that poddns can adopt it again.
+      const usual = context.owner.places.placeOf(key.name, key.type, context.isInZone) ?? mark.marker.name;
+      const isFree = context.contents.at(usual).length === 0;
+      const edits = draft.editsFor(key);
+      edits.setData(key, current);
+      draft.dropMarkerValues(key, ours);
+      const add = formatClaim({ owner: to, resource: claim.resource });
+      edits.editMarker({ ...mark.marker, name: isFree ? usual : mark.marker.name }, key, {
+        drop: [],
+        add,
+        data: current,
+      });
+      edits.actions.push({ kind: 'release', service, key, before: current, reason: `to ${quoted(to)}` });
+    }
+  }
+  return draft.finish();
+}

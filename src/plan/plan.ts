@@ -1,0 +1,69 @@
+import type { Change } from '../dns/change.ts';
+import type { RecordSet, SetKey } from '../dns/record-set.ts';
+import type { Notice } from '../records/notice.ts';
+import type { ServiceKey } from '../records/objects.ts';
+
+/** `marker` changes only a marker; `park` is an update that starts a set's way out. */
+export type ActionKind = 'create' | 'update' | 'park' | 'delete' | 'adopt' | 'release' | 'marker';
+
+/** One line of a plan, as a person reads it. */
+export interface Action {
+  readonly kind: ActionKind;
+  readonly service: ServiceKey;
+  readonly key: SetKey;
+  readonly before?: RecordSet | undefined;
+  readonly after?: RecordSet | undefined;
+  readonly reason?: string | undefined;
+  /** It rests on pods that do not exist yet, and is only ever shown. */
+  readonly forecast?: boolean | undefined;
+}
+
+/** Something that would be done, but for `reason`. */
+export interface Skip {
+  readonly kind: 'conflict' | 'held' | 'policy' | 'failed';
+  readonly service: ServiceKey;
+  readonly key: SetKey;
+  readonly reason: string;
+}
+
+/** In the order in which they are sent. */
+export const LANES = ['move', 'removal', 'bulk'] as const;
+export type Lane = (typeof LANES)[number];
+
+/** Changes at one name that land together or not at all, markers and guards included. */
+export interface Unit {
+  readonly id: string;
+  readonly name: string;
+  readonly lane: Lane;
+  readonly changes: readonly Change[];
+  readonly actions: readonly Action[];
+  /** SRV targets that do not exist yet, and must be written with or before it. */
+  readonly needs: readonly string[];
+  /** It rests on a set being absent, which only a read of that very name can show. */
+  readonly needsFreshRead: boolean;
+}
+
+/** All that there is to do or say about one name in one zone. */
+export interface NamePlan {
+  readonly units: readonly Unit[];
+  readonly skips: readonly Skip[];
+  readonly notices: readonly Notice[];
+  /** When a parked set's time is up, in milliseconds since 1970. */
+  readonly wakeAt?: number | undefined;
+  /** Services that seem to be gone, which the API server must confirm. */
+  readonly toConfirm: readonly ServiceKey[];
+  /** The namespace whose addresses the name holds once the units are written. */
+  readonly publishedFor?: string | undefined;
+}
+
+export const NO_PLAN: NamePlan = { units: [], skips: [], notices: [], toConfirm: [] };
+
+export const POLICIES = ['sync', 'upsert-only', 'create-only'] as const;
+export type Policy = (typeof POLICIES)[number];
+
+export function noticeOfSkip({ kind, service, key, reason }: Skip): Notice[] {
+  if (kind === 'policy') return [];
+  // One notice covers all of a Service's held records.
+  const text = kind === 'held' ? `its records are kept: ${reason}.` : `${key.name} ${key.type} is skipped: ${reason}.`;
+  return [{ service, kind, text }];
+}

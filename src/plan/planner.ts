@@ -1,0 +1,238 @@
+import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
+import { isWithin, passesFilter } from '../dns/names.ts';
+import { RECORD_TYPES, type RecordType } from '../dns/record-set.ts';
+import { serviceOf } from '../ownership/marker.ts';
+import type { Owner } from '../ownership/owner.ts';
+import type { Catalog } from '../records/catalog.ts';
+import { distinctRequests, type WantedName } from '../records/merge.ts';
+import type { Notice } from '../records/notice.ts';
+import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
+import type { Offer, Request } from '../records/request.ts';
+import type { PlanContext } from './draft.ts';
+import { fateOf, type Evidence, type FateSettings } from './fate.ts';
+import { planPurge, planRelease } from './handover.ts';
+import { answersWithAddresses, planName } from './plan-name.ts';
+import { NO_PLAN, type NamePlan, type Policy } from './plan.ts';
+import { srvTargetsOf } from './publish.ts';
+import type { ZoneContents } from './zone-contents.ts';
+import { delegationAbove, ZoneRouter, type PlanZone } from './zones.ts';
+
+export type Goal = { readonly kind: 'sync' | 'adopt' | 'purge' } | { readonly kind: 'release'; readonly to: string };
+
+export interface PlanSettings extends FateSettings {
+  readonly policy: Policy;
+  readonly goal: Goal;
+}
+
+/** For when a unit cannot be sent as planned. */
+export interface Constraints {
+  /** SRV targets to leave out, since they cannot be written yet. */
+  readonly without?: ReadonlySet<string>;
+  readonly noGrowth?: boolean;
+}
+
+export interface Planned<Zone> {
+  readonly name: string;
+  /** For each zone that could hold the name and has been read. */
+  readonly plans: readonly (readonly [Zone, NamePlan])[];
+  /** Notices that belong to no zone. */
+  readonly notices: readonly Notice[];
+}
+
+const NOTHING: WantedName = { sets: [], doubt: undefined, withheld: [], notices: [] };
+
+/** Sends each name to its zones and plans it there, pods' names before the SRV sets that point at them. */
+export class Planner<Zone extends PlanZone> {
+  router = new ZoneRouter<Zone>([]);
+  /** By zone, each name that is asked of it, with the namespace whose addresses it will hold, if any. */
+  private readonly routed = new WeakMap<Zone, Map<string, string | undefined>>();
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly owner: Owner,
+    private readonly evidence: Evidence,
+    private readonly settings: PlanSettings,
+  ) {
+    catalog.tenancy.precedent = {
+      marks: (name, namespace) => this.marks(name, namespace),
+      isEstablished: (request) => this.isEstablished(request),
+      isApex: (name) => this.router.isApex(name),
+    };
+  }
+
+  setZones(zones: readonly Zone[]): void {
+    this.router = new ZoneRouter(zones);
+  }
+
+  /** The names whose plans depend on a zone's contents. */
+  namesIn(zone: Zone): string[] {
+    return [...this.routedTo(zone).keys(), ...(zone.contents?.markedNames() ?? [])];
+  }
+
+  *plan(names: Iterable<string>, now: number): Iterable<Planned<Zone>> {
+    const srvNames = new Set<string>();
+    for (const name of names) {
+      if (this.catalog.offersAt(name)[0]?.role === 'srv') srvNames.add(name);
+      else yield this.planEverywhere(name, now, srvNames);
+    }
+    for (const name of srvNames) yield this.planEverywhere(name, now, new Set());
+  }
+
+  planIn(zone: Zone, name: string, now: number, constraints: Constraints = {}): NamePlan {
+    const { contents } = zone;
+    const { domainFilter, recordTypes } = this.catalog.settings;
+    if (!contents || !passesFilter(name, domainFilter)) return NO_PLAN;
+    const { goal, policy } = this.settings;
+    const isInZone = (place: string): boolean => place.endsWith(`.${zone.name}`);
+    const context: PlanContext = {
+      owner: this.owner,
+      contents,
+      policy: goal.kind === 'purge' || goal.kind === 'release' ? 'sync' : policy,
+      storedForm: zone.storedForm,
+      sharedSets: zone.capabilities.sharedSets,
+      adoptsUnowned: goal.kind === 'adopt',
+      noGrowth: constraints.noGrowth ?? false,
+      isInZone,
+      mayWriteAt: (place) => isInZone(place) && passesFilter(place, domainFilter),
+      fateOf: (mark) =>
+        recordTypes.includes(mark.key.type as RecordType)
+          ? fateOf(mark, this.catalog, this.evidence, this.settings, now)
+          : { kind: 'stay' },
+    };
+    if (goal.kind === 'purge' || goal.kind === 'release') {
+      const marks = contents.marksAt(name).filter(({ service }) => this.evidence.coversNamespace(namespaceOf(service)));
+      return goal.kind === 'release' ? planRelease(name, marks, context, goal.to) : planPurge(name, marks, context);
+    }
+
+    const wanted = this.wantedIn(zone, contents, name, constraints);
+    const needs = wanted.sets.flatMap(srvTargetsOf).filter((target) => this.isComing(target, zone, name));
+    const plan = planName(name, wanted, context, needs);
+    const notices = [...plan.notices, ...this.proxyNotices(name, contents, plan)];
+    const units =
+      goal.kind === 'adopt'
+        ? plan.units.filter(({ actions }) => actions.some(({ kind }) => kind === 'adopt'))
+        : plan.units;
+    return { ...plan, units, notices };
+  }
+
+  wantedIn(zone: Zone, contents: ZoneContents, name: string, { without }: Constraints = {}): WantedName {
+    const route = this.router.routeOf(name);
+    const delegation = delegationAbove(name, zone.name, contents);
+    if (!route.chosen.includes(zone) || delegation) {
+      const requests = distinctRequests(this.catalog.offersAt(name));
+      const text = `${delegation} is delegated away from the zone ${zone.name}, so nothing is published under it; let poddns manage the delegated zone.`;
+      const notices = route.chosen.includes(zone)
+        ? requests.map(({ service }): Notice => ({ service: service.key, kind: 'skipped', text }))
+        : [];
+      // A copy that was left in a parent zone goes only once the deeper zone is known to be there.
+      const isMoving = requests.length > 0 && route.chosen.some((it) => !it.contents);
+      return {
+        ...NOTHING,
+        notices,
+        withheld: requests.length > 0 ? RECORD_TYPES : [],
+        doubt: isMoving ? 'frozen' : undefined,
+      };
+    }
+
+    const isPublicHalf = route.isSplit && zone.visibility !== 'private';
+    let targetUnknown = false;
+    const admits = ({ type, value, isPodAddress, podName, request }: Offer): boolean => {
+      if (isAddressType(type))
+        return !isPublicHalf || (!isPodAddress && (value === FORECAST_ADDRESS || isGloballyRoutable(value)));
+      if (podName === undefined) return true;
+      const home = this.homeOfTarget(podName, zone, name);
+      targetUnknown ||= home !== undefined && !home.contents;
+      return (
+        home !== undefined && this.routedTo(home).get(podName) === request.service.namespace && !without?.has(podName)
+      );
+    };
+    const { setIdentifiers } = zone.capabilities;
+    const wanted = this.catalog.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
+    const isOnlyLate = without !== undefined && wanted.withheld.includes('SRV');
+    return targetUnknown || isOnlyLate ? { ...wanted, sets: [], doubt: 'frozen' } : wanted;
+  }
+
+  private planEverywhere(name: string, now: number, dependents: Set<string>): Planned<Zone> {
+    const { enclosing, chosen } = this.router.routeOf(name);
+    const isAsked = this.catalog.offersAt(name).length > 0 || this.catalog.tenancy.requestsFor(name).size > 0;
+    const plans: [Zone, NamePlan][] = [];
+    for (const zone of enclosing) {
+      const plan = this.planIn(zone, name, now);
+      const routed = this.routedTo(zone);
+      const wasUnread = !routed.has(name);
+      if (routed.get(name) !== plan.publishedFor || wasUnread)
+        for (const it of this.catalog.srvNamesFor(name)) dependents.add(it);
+      if (isAsked) routed.set(name, plan.publishedFor);
+      else routed.delete(name);
+      if (zone.contents) plans.push([zone, plan]);
+    }
+    return { name, plans, notices: this.zonelessNotices(name, chosen.length > 0) };
+  }
+
+  private zonelessNotices(name: string, hasZone: boolean): readonly Notice[] {
+    if (!passesFilter(name, this.catalog.settings.domainFilter)) {
+      return this.catalog.wanted(name, { isApex: false, setIdentifiers: true, admits: () => true }).notices;
+    }
+    if (hasZone) return [];
+    return distinctRequests(this.catalog.offersAt(name)).map(({ service, hostname }) => ({
+      service: service.key,
+      kind: 'skipped',
+      text: `no zone holds ${isWithin(name, hostname) ? hostname : name}, so it is not published; create the zone, or check the zone and domain filters.`,
+    }));
+  }
+
+  /** The zone in which clients that read `srvName` from `zone` find its target. */
+  private homeOfTarget(target: string, zone: Zone, srvName: string): Zone | undefined {
+    const { chosen } = this.router.routeOf(target);
+    if (chosen.includes(zone)) return zone;
+    const isPublicHalf = zone.visibility !== 'private' && this.router.routeOf(srvName).isSplit;
+    return chosen.find(({ visibility }) => visibility === zone.visibility) ?? (isPublicHalf ? undefined : chosen[0]);
+  }
+
+  /** Whether an SRV target is planned, but not in its zone yet. */
+  isComing(target: string, zone: Zone, srvName: string): boolean {
+    const home = this.homeOfTarget(target, zone, srvName);
+    if (!home || this.routedTo(home).get(target) === undefined) return false;
+    return !home.contents?.at(target).some(({ type }) => answersWithAddresses(type));
+  }
+
+  /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */
+  private proxyNotices(name: string, contents: ZoneContents, { units }: NamePlan): Notice[] {
+    const sets = [...contents.at(name), ...units.flatMap(({ actions }) => actions.flatMap(({ after }) => after ?? []))];
+    const proxied = sets
+      .flatMap(({ properties }) => Object.keys(properties ?? {}))
+      .find((key) => key.endsWith('-proxied'));
+    const offer = proxied && this.catalog.offersAt(name).find(({ role }) => role === 'pod');
+    if (!offer || this.catalog.srvNamesFor(name).length === 0) return [];
+    const text = `its SRV records point at names with ${proxied}, which answer with the proxy's addresses; turn it off, or leave srv out of publish.`;
+    return [{ service: offer.request.service.key, kind: 'annotation', text }];
+  }
+
+  private routedTo(zone: Zone): Map<string, string | undefined> {
+    let routed = this.routed.get(zone);
+    if (!routed) this.routed.set(zone, (routed = new Map<string, string | undefined>()));
+    return routed;
+  }
+
+  private marks(name: string, namespace: string): boolean {
+    const { places } = this.owner;
+    const handedOver = (contents: ZoneContents): (string | undefined)[] =>
+      [places.legacyPlaceOf(name), ...RECORD_TYPES.map((type) => places.externalDnsPlaceOf(name, type))]
+        .flatMap((place) => contents.at(place ?? '').flatMap(({ type, values }) => (type === 'TXT' ? values : [])))
+        .map((value) => this.owner.read(value))
+        .map((claim) => (claim && this.owner.succeeds(claim) ? serviceOf(claim) : undefined));
+    return this.router.routeOf(name).enclosing.some(({ contents }) => {
+      const services = contents
+        ? [...contents.marksAt(name).map(({ service }) => service), ...handedOver(contents)]
+        : [];
+      return services.some((service) => service !== undefined && namespaceOf(service) === namespace);
+    });
+  }
+
+  private isEstablished({ service, hostname }: Request): boolean {
+    for (const { contents } of this.router.routeOf(hostname).enclosing) {
+      for (const name of contents?.namesMarkedFor(service.key) ?? []) if (isWithin(name, hostname)) return true;
+    }
+    return this.marks(hostname, service.namespace);
+  }
+}

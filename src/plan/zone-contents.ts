@@ -1,0 +1,130 @@
+import type { Change } from '../dns/change.ts';
+import type { RecordSet, SetKey } from '../dns/record-set.ts';
+import { serviceOf, type Claim } from '../ownership/marker.ts';
+import type { Owner } from '../ownership/owner.ts';
+import type { ServiceKey } from '../records/objects.ts';
+import { Groups } from '../util/groups.ts';
+
+/** A marker that holds a claim of ours, and the set that it vouches for. */
+export interface Mark {
+  readonly key: SetKey;
+  readonly marker: RecordSet;
+  readonly claim: Claim;
+  readonly service: ServiceKey;
+}
+
+const NONE: readonly never[] = [];
+
+function isAt(set: SetKey, key: SetKey): boolean {
+  return set.type === key.type && (set.setIdentifier ?? '') === (key.setIdentifier ?? '');
+}
+
+/** What we know to be in one zone, with an index of what is ours. */
+export class ZoneContents {
+  readonly counts = { sets: 0, values: 0, owned: 0 };
+  private readonly sets = new Map<string, readonly RecordSet[]>();
+  private readonly marks = new Map<string, readonly Mark[]>();
+  private readonly namesByService = new Groups<ServiceKey, string>();
+
+  constructor(
+    private readonly owner: Owner,
+    sets: Iterable<RecordSet> = [],
+  ) {
+    for (const set of sets) this.put(set);
+  }
+
+  at(name: string): readonly RecordSet[] {
+    return this.sets.get(name) ?? NONE;
+  }
+
+  get(key: SetKey): RecordSet | undefined {
+    return this.at(key.name).find((set) => isAt(set, key));
+  }
+
+  all(): RecordSet[] {
+    return [...this.sets.values()].flat();
+  }
+
+  marksAt(name: string): readonly Mark[] {
+    return this.marks.get(name) ?? NONE;
+  }
+
+  markOf(key: SetKey): Mark | undefined {
+    return this.marksAt(key.name).find((mark) => isAt(mark.key, key));
+  }
+
+  markedNames(): Iterable<string> {
+    return this.marks.keys();
+  }
+
+  namesMarkedFor(service: ServiceKey): ReadonlySet<string> {
+    return this.namesByService.get(service);
+  }
+
+  put(set: RecordSet): void {
+    this.delete(set);
+    this.sets.set(set.name, this.at(set.name).concat(set));
+    this.counts.sets++;
+    this.counts.values += set.values.length;
+    const mark = this.markIn(set);
+    if (!mark) return;
+    this.marks.set(mark.key.name, this.marksAt(mark.key.name).concat(mark));
+    this.namesByService.add(mark.service, mark.key.name);
+    this.counts.owned++;
+  }
+
+  delete(key: SetKey): void {
+    const set = this.get(key);
+    if (!set) return;
+    setOrDelete(
+      this.sets,
+      key.name,
+      this.at(key.name).filter((it) => it !== set),
+    );
+    this.counts.sets--;
+    this.counts.values -= set.values.length;
+    const mark = this.markIn(set);
+    if (!mark) return;
+    const others = this.marksAt(mark.key.name).filter(({ marker }) => marker !== set);
+    setOrDelete(this.marks, mark.key.name, others);
+    if (!others.some(({ service }) => service === mark.service))
+      this.namesByService.delete(mark.service, mark.key.name);
+    this.counts.owned--;
+  }
+
+  apply(changes: readonly Change[]): void {
+    for (const { key, before, after } of changes) {
+      if (before === after) continue;
+      if (after) this.put(after);
+      else this.delete(key);
+    }
+  }
+
+  /** Takes `sets` as all that there is at `names`. */
+  replace(names: Iterable<string>, sets: Iterable<RecordSet>): void {
+    for (const name of names) for (const set of this.at(name)) this.delete(set);
+    for (const set of sets) this.put(set);
+  }
+
+  private markIn(marker: RecordSet): Mark | undefined {
+    if (marker.type !== 'TXT' || marker.unmodelled) return undefined;
+    for (const value of marker.values) {
+      const claim = this.owner.read(value);
+      const service = claim && this.owner.holds(claim) && serviceOf(claim);
+      const marked = service && this.owner.places.markedBy(marker.name);
+      if (marked)
+        return {
+          key: { name: marked.name, type: marked.type, setIdentifier: marker.setIdentifier },
+          marker,
+          claim,
+          service,
+        };
+    }
+    return undefined;
+  }
+}
+
+function setOrDelete<Item>(map: Map<string, readonly Item[]>, key: string, items: readonly Item[]): void {
+  if (items.length > 0) map.set(key, items);
+  else map.delete(key);
+}
