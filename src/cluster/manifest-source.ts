@@ -1,0 +1,184 @@
+import { en } from 'zod/locales';
+import * as z from 'zod/mini';
+import { UsageError } from '../provider/errors.ts';
+import type { Node, Pod, Service, ServiceKey, Slice } from '../records/objects.ts';
+import { groupBy, Groups } from '../util/groups.ts';
+import { forecastFor, type Forecast } from './forecast.ts';
+import { readDocuments, type Document } from './manifest-files.ts';
+import * as raw from './raw.ts';
+import type { Source } from './source.ts';
+import { keyOfObject, SERVICE_NAME_LABEL, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
+
+export interface ManifestOptions {
+  readonly namespaces: readonly string[];
+  readonly annotationPrefixes: readonly string[];
+  /** Whether workloads stand in for pods that do not exist yet. Only a preview may say yes. */
+  readonly forecasts: boolean;
+}
+
+interface Typed {
+  apiVersion?: unknown;
+  kind?: unknown;
+  items?: unknown;
+}
+
+z.config(en());
+
+/** Manifests in place of a cluster. Of two objects with one name, the later wins, as it would on being applied. */
+export class ManifestSource implements Source {
+  readonly hasSynced = true;
+  readonly isQuiet = true;
+  readonly isStuck = false;
+  private readonly services = new Map<ServiceKey, Service>();
+  private readonly sliceObjects = new Map<string, Slice>();
+  private slicesByService = new Map<ServiceKey, Slice[]>();
+  private readonly mirroredSlices = new Map<ServiceKey, Slice[]>();
+  private readonly pods = new Map<string, Pod>();
+  private readonly nodes = new Map<string, Node>();
+  private readonly workloads = new Map<string, raw.RawWorkload>();
+  /** By namespace, and by namespace with each label of the pod template. */
+  private readonly workloadIndex = new Groups<string, raw.RawWorkload>();
+  private readonly forecasts = new Map<ServiceKey, Omit<Forecast, 'pods'> & { pods: Map<string, Pod> }>();
+
+  constructor(private readonly options: ManifestOptions) {}
+
+  static async read(paths: readonly string[], options: ManifestOptions): Promise<ManifestSource> {
+    const source = new ManifestSource(options);
+    let count = 0;
+    for await (const documents of readDocuments(paths)) count += source.addDocuments(documents);
+    // A failed `helm template` prints nothing, which must not pass for a cluster with no Services.
+    if (count === 0)
+      throw new UsageError(`There is no Kubernetes object in ${paths.join(', ')}; check what is given to -f.`);
+    return source;
+  }
+
+  /** Returns how many Kubernetes objects there were, of any kind. */
+  addDocuments(documents: Iterable<Document>): number {
+    let count = 0;
+    for (const { content, where } of documents) count += this.add(content, where, {});
+    return count;
+  }
+
+  start(onChange: (service?: ServiceKey) => void): void {
+    this.slicesByService = groupBy(this.sliceObjects.values(), ({ serviceKey }) => serviceKey);
+    for (const workload of this.workloads.values()) {
+      const { namespace = '' } = workload.metadata;
+      this.workloadIndex.add(namespace, workload);
+      for (const label of Object.entries(workload.spec?.template?.metadata?.labels ?? {}))
+        this.workloadIndex.add([namespace, ...label].join(), workload);
+    }
+    for (const { key, namespace } of this.services.values()) if (this.coversNamespace(namespace)) onChange(key);
+    onChange();
+  }
+
+  service(key: ServiceKey): Service | undefined {
+    return this.services.get(key);
+  }
+
+  slices(key: ServiceKey): readonly Slice[] {
+    return this.slicesByService.get(key) ?? this.mirroredSlices.get(key) ?? this.forecasts.get(key)?.slices ?? [];
+  }
+
+  require(service: Service): boolean {
+    const { key, namespace, selector } = service;
+    if (this.options.forecasts && selector && this.slices(key).length === 0) {
+      const candidates = Object.entries(selector)
+        .map((label) => this.workloadIndex.get([namespace, ...label].join()))
+        .reduce(
+          (fewest, it) => (it.size > 0 && it.size < fewest.size ? it : fewest),
+          this.workloadIndex.get(namespace),
+        );
+      const { slices, pods } = forecastFor(service, [...candidates], this.options.annotationPrefixes);
+      this.forecasts.set(key, { slices, pods: new Map(pods.map((pod) => [pod.name, pod])) });
+    }
+    return true;
+  }
+
+  pod({ key, namespace }: Service, name: string): Pod | undefined {
+    return this.forecasts.get(key)?.pods.get(name) ?? this.pods.get(`${namespace}/${name}`);
+  }
+
+  node(_service: Service, name: string): Node | undefined {
+    return this.nodes.get(name);
+  }
+
+  coversNamespace(namespace: string): boolean {
+    return this.options.namespaces.length === 0 || this.options.namespaces.includes(namespace);
+  }
+
+  absence(): 'not-in-input' {
+    return 'not-in-input';
+  }
+
+  // Files hold no watches, and cannot confirm that anything is gone.
+  stop(): void {}
+  release(): void {}
+  confirmAbsence(): void {}
+  forgetAbsences(): void {}
+
+  /** The items of a typed list, as an API server sends it, have no kind of their own: they inherit it. */
+  private add(content: unknown, where: () => string, inherited: Typed): number {
+    if (Array.isArray(content))
+      return content.reduce((count: number, item) => count + this.add(item, where, inherited), 0);
+    if (typeof content !== 'object' || content === null) return 0;
+    const { apiVersion = inherited.apiVersion, kind = inherited.kind, items } = content as Typed;
+    if (typeof kind !== 'string') {
+      if (apiVersion !== undefined && 'metadata' in content)
+        throw new UsageError(`${where()}: the object has no kind; add one.`);
+      return 0;
+    }
+    if (kind.endsWith('List') && 'items' in content)
+      return 1 + this.add(items, where, { apiVersion, kind: kind.slice(0, -'List'.length) });
+    if (typeof apiVersion !== 'string') throw new UsageError(`${where()}: the ${kind} has no apiVersion; add one.`);
+
+    const read = <Raw extends { metadata: { namespace?: string | undefined } }>(schema: z.ZodMiniType<Raw>): Raw => {
+      const { success, data, error } = schema.safeParse(content);
+      if (!success) {
+        const [{ path, message }] = error.issues as [z.core.$ZodIssue];
+        throw new UsageError(`${where()}: in this ${kind}, ${path.join('.')} is not valid (${message}); correct it.`);
+      }
+      data.metadata.namespace ||= this.options.namespaces[0] ?? 'default';
+      return data;
+    };
+    const put = <Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): unknown =>
+      item && items.set(item.key, item);
+    switch (`${apiVersion} ${kind}`) {
+      case 'v1 Service':
+        put(this.services, trimService(read(raw.serviceSchema)));
+        break;
+      case 'discovery.k8s.io/v1 EndpointSlice':
+        put(this.sliceObjects, trimSlice(read(raw.sliceSchema)));
+        break;
+      case 'v1 Pod':
+        put(this.pods, trimPod(read(raw.podSchema), this.options.annotationPrefixes));
+        break;
+      case 'v1 Node':
+        put(this.nodes, trimNode(read(raw.nodeSchema)));
+        break;
+      case 'v1 Endpoints': {
+        const endpoints = read(raw.endpointsSchema);
+        this.mirroredSlices.set(keyOfObject(endpoints), slicesMirroring(endpoints));
+        break;
+      }
+      case 'apps/v1 StatefulSet':
+      case 'apps/v1 Deployment':
+      case 'apps/v1 DaemonSet': {
+        const workload = this.options.forecasts && read(raw.workloadSchema);
+        if (workload) this.workloads.set(`${kind} ${keyOfObject(workload)}`, workload);
+      }
+    }
+    return 1;
+  }
+}
+
+function slicesMirroring({ metadata, subsets = [] }: raw.RawEndpoints): Slice[] {
+  const sliceMetadata = { ...metadata, labels: { [SERVICE_NAME_LABEL]: metadata.name } };
+  return (subsets.length > 0 ? subsets : [{}]).flatMap(({ addresses = [], notReadyAddresses = [], ports }) => {
+    const endpoints = [...addresses, ...notReadyAddresses].map(({ ip, ...rest }, index) => ({
+      ...rest,
+      addresses: [ip],
+      conditions: { ready: index < addresses.length },
+    }));
+    return trimSlice({ metadata: sliceMetadata, ports, endpoints }) ?? [];
+  });
+}

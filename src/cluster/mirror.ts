@@ -1,0 +1,184 @@
+import { backoffMs, sleep, type Clock } from '../provider/clock.ts';
+import { messageOf } from '../provider/errors.ts';
+import {
+  ClusterError,
+  hasStatus,
+  type Collection,
+  type KubeApi,
+  type KubeObject,
+  type Page,
+  type Query,
+  type WatchEvent,
+} from './api.ts';
+import { isSameData, keyOfObject } from './trim.ts';
+
+const PAGE_SIZE = '500';
+/** Bookmarks are not promised, but the end of a watch is: so silence past it means a dead connection. */
+const SHORTEST_WATCH_S = 25;
+const WATCH_SPREAD_S = 15;
+const SILENCE_GRACE_MS = 5000;
+const STUCK_AFTER_MS = 5 * 60_000;
+
+/** What the mirrors of one process share. */
+export interface MirrorEnvironment {
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  /** False to list once, with no watch. */
+  readonly follows: boolean;
+  /** The mirror tries again by itself. `failures` counts those in a row. */
+  readonly onError: (error: ClusterError, resource: string, failures: number) => void;
+}
+
+export interface MirrorOptions<Raw, Item> {
+  readonly collection: Collection;
+  readonly query?: Query | undefined;
+  readonly decodeProtobuf?: ((bytes: Buffer) => unknown) | undefined;
+  /** Undefined leaves the object out. */
+  readonly trim: (raw: Raw, before: Item | undefined) => Item | undefined;
+  readonly isSame?: (before: Item, after: Item) => boolean;
+  /** Not called for an object whose trimmed form did not change. */
+  readonly onChange: (before: Item | undefined, after: Item | undefined) => void;
+  readonly onSynced: () => void;
+}
+
+/** A trimmed copy of one collection, kept current by list and watch. It changes only by whole listings and events. */
+export class Mirror<Raw extends KubeObject, Item extends { readonly key: string }> {
+  items = new Map<string, Item>();
+  hasSynced = false;
+  private readonly stopping = new AbortController();
+  private resourceVersion: string | undefined;
+  private failures = 0;
+  private activeAt: number;
+
+  constructor(
+    private readonly environment: MirrorEnvironment,
+    private readonly options: MirrorOptions<Raw, Item>,
+  ) {
+    this.activeAt = environment.clock.elapsed();
+    void this.run();
+  }
+
+  get isStuck(): boolean {
+    return this.environment.follows && this.environment.clock.elapsed() - this.activeAt > STUCK_AFTER_MS;
+  }
+
+  stop(): void {
+    this.stopping.abort();
+  }
+
+  private async run(): Promise<void> {
+    const { clock, follows, onError } = this.environment;
+    const { signal } = this.stopping;
+    // The owner stores this mirror before it hears from it.
+    await Promise.resolve();
+    while (!signal.aborted) {
+      this.activeAt = clock.elapsed();
+      try {
+        if (this.resourceVersion === undefined) await this.list();
+        if (signal.aborted) return;
+        if (!follows) return this.markSynced();
+        const openedAt = clock.elapsed();
+        await this.watch();
+        if (clock.elapsed() - openedAt > 1000) this.failures = 0;
+        else await sleep(clock, backoffMs(clock, ++this.failures), signal);
+      } catch (cause) {
+        if (signal.aborted) return;
+        const error = cause instanceof ClusterError ? cause : new ClusterError(messageOf(cause));
+        this.failures++;
+        // Too old a version is routine; too new a one (504) means that the server was restored or lags.
+        if (hasStatus(error, 410, 504)) this.resourceVersion = undefined;
+        if (error.status !== 410 || this.failures > 3) onError(error, this.options.collection.resource, this.failures);
+        await sleep(clock, Math.max(error.retryAfterMs ?? 0, backoffMs(clock, this.failures, 100)), signal);
+      }
+    }
+  }
+
+  private async list(): Promise<void> {
+    const { collection, query, decodeProtobuf, trim, onChange } = this.options;
+    const { signal } = this.stopping;
+    const listed = new Map<string, Item>();
+    const fetch = (token?: string): Promise<Page<Raw>> =>
+      this.environment.api.call({
+        verb: 'list',
+        collection,
+        query: { ...query, limit: PAGE_SIZE, continue: token },
+        decodeProtobuf,
+        signal,
+      });
+    let page: Page<Raw> | undefined;
+    do {
+      page = await fetch(page?.metadata?.continue);
+      this.activeAt = this.environment.clock.elapsed();
+      if (!page.metadata)
+        throw new ClusterError(
+          `The reply to a list of ${collection.resource} is not a list; check that the kubeconfig names an API server.`,
+        );
+      for (const raw of page.items ?? []) {
+        const item = this.reuse(trim(raw, this.items.get(keyOfObject(raw))));
+        if (item) listed.set(item.key, item);
+      }
+    } while (page.metadata.continue);
+    if (signal.aborted) return;
+
+    const before = this.items;
+    this.items = listed;
+    this.resourceVersion = page.metadata.resourceVersion ?? '';
+    for (const [key, item] of before) if (!listed.has(key)) onChange(item, undefined);
+    for (const [key, item] of listed) if (before.get(key) !== item) onChange(before.get(key), item);
+  }
+
+  private async watch(): Promise<void> {
+    const { api, clock } = this.environment;
+    const { collection, query } = this.options;
+    const seconds = SHORTEST_WATCH_S + Math.floor(clock.random() * WATCH_SPREAD_S);
+    const connection = new AbortController();
+    const hangUp = (): void => connection.abort();
+    const cancelWatchdog = clock.after(seconds * 1000 + SILENCE_GRACE_MS, hangUp);
+    this.stopping.signal.addEventListener('abort', hangUp);
+    try {
+      await api.watch<Raw>(
+        collection,
+        {
+          ...query,
+          resourceVersion: this.resourceVersion,
+          allowWatchBookmarks: 'true',
+          timeoutSeconds: String(seconds),
+        },
+        // Only a watch that is allowed keeps the list current.
+        { onOpen: () => this.markSynced(), onEvent: (event) => this.apply(event) },
+        connection.signal,
+      );
+    } finally {
+      cancelWatchdog();
+      this.stopping.signal.removeEventListener('abort', hangUp);
+    }
+  }
+
+  private apply({ type, object }: WatchEvent<Raw>): void {
+    const { collection, trim, onChange } = this.options;
+    if (type === 'ERROR')
+      throw new ClusterError(`The watch of ${collection.resource} ended (${object.message}).`, object.code);
+    if (this.stopping.signal.aborted) return;
+    this.failures = 0;
+    if (type !== 'BOOKMARK') {
+      const key = keyOfObject(object);
+      const before = this.items.get(key);
+      const after = type === 'DELETED' ? undefined : this.reuse(trim(object, before));
+      if (after) this.items.set(key, after);
+      else this.items.delete(key);
+      if (before !== after) onChange(before, after);
+    }
+    this.resourceVersion = object.metadata?.resourceVersion ?? this.resourceVersion;
+  }
+
+  private reuse(item: Item | undefined): Item | undefined {
+    const before = item && this.items.get(item.key);
+    return before && (this.options.isSame ?? isSameData)(before, item) ? before : item;
+  }
+
+  private markSynced(): void {
+    if (this.hasSynced) return;
+    this.hasSynced = true;
+    this.options.onSynced();
+  }
+}

@@ -1,0 +1,43 @@
+import type { Notice } from '../records/notice.ts';
+import type { ServiceKey, Slice, WayIn } from '../records/objects.ts';
+import type { Publication } from '../records/publication.ts';
+
+/** A change to a Kubernetes object that poddns keeps, as a person reads it. */
+export interface ObjectAction {
+  readonly kind: 'create' | 'update' | 'delete' | 'skip';
+  readonly service: ServiceKey;
+  /** Such as `Ingress data/db-pods`. */
+  readonly object: string;
+  readonly reason?: string | undefined;
+  readonly forecast?: boolean | undefined;
+}
+
+export interface WaysInListener {
+  /** A Service's ways in have changed, or with none named, only progress was made. */
+  onChange(service?: ServiceKey): void;
+  /** All the notices that it now has for a Service. */
+  onNotices(service: ServiceKey, notices: readonly Notice[]): void;
+  onApplied(action: ObjectAction): void;
+}
+
+/** The seam between the path to DNS and the module that keeps Kubernetes objects. */
+export interface WaysIn {
+  start(listener: WaysInListener): void;
+  /** Called each time that any Service has been worked out, also when it is not published or is gone. */
+  update(key: ServiceKey, publication: Publication | undefined, slices: readonly Slice[]): void;
+  /** Keeps its identity until it changes. Undefined means not known yet, which leaves the pod's records alone. */
+  wayIn(key: ServiceKey, podName: string): WayIn | undefined;
+  /** Slices that it keeps itself, which are no input to records. */
+  isOwnSlice(slice: Slice): boolean;
+  /** What is left to do, and what cannot be done. */
+  plan(): ObjectAction[];
+  /** The objects that a Service has, one line each, for `explain`. */
+  describe(key: ServiceKey): string[];
+  /** Until this is called it only plans. It is called again when leadership is won; `mayWrite` is asked before each write. */
+  startWriting(mayWrite: () => boolean): void;
+  /** Its watches have synced or failed, and no write is under way or due, retries of failures apart. */
+  readonly isQuiet: boolean;
+  /** How many objects could not be written at their last try. */
+  readonly failures: number;
+  stop(): Promise<void>;
+}
