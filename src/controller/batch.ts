@@ -1,0 +1,111 @@
+import type { Unit } from '../plan/plan.ts';
+import type { Constraints } from '../plan/planner.ts';
+import { Load } from '../provider/load.ts';
+import type { Provider, Weight } from '../provider/provider.ts';
+import type { Task } from './agenda.ts';
+import type { ManagedZone } from './managed-zone.ts';
+
+export interface BatchContext {
+  readonly zone: ManagedZone;
+  readonly provider: Provider;
+  /** The most that it may weigh, though it always takes one unit that fits a request. */
+  readonly budget: Weight;
+  readonly mayJoin: (task: Task) => boolean;
+  /** Whether a task that may not join is still going to be sent soon. */
+  readonly isDelayed: (task: Task) => boolean;
+  readonly isComing: (target: string, srvName: string) => boolean;
+  readonly replan: (name: string, constraints: Constraints) => readonly Unit[];
+}
+
+/** The tasks for one request. */
+export class Batch {
+  readonly tasks: Task[] = [];
+  readonly load = new Load();
+  /** Units that no request can hold. */
+  readonly oversized: Unit[] = [];
+  isFull = false;
+  private readonly seen = new Set<string>();
+  private readonly names = new Set<string>();
+  /** By each name that is written or guarded, the planned name that it is for. */
+  private readonly touched = new Map<string, string>();
+  private room: number;
+
+  constructor(private readonly context: BatchContext) {
+    this.room = context.zone.room;
+  }
+
+  fill(tasks: Iterable<Task>): this {
+    for (const task of tasks) {
+      if (this.isFull) break;
+      this.offer(task);
+    }
+    return this;
+  }
+
+  private offer(task: Task): void {
+    const { mayJoin, zone } = this.context;
+    const { id, name } = task.unit;
+    if (this.seen.has(id) || !mayJoin(task)) return;
+    this.seen.add(id);
+    const without = this.missingTargets(task);
+    if (!without) return;
+    const constrain = (noGrowth: boolean): Unit | undefined =>
+      this.context.replan(name, { without, noGrowth }).find((it) => it.id === id);
+    let unit = without.size > 0 ? constrain(false) : task.unit;
+    // A full zone still takes changes of address.
+    const fits = (it: Unit): boolean => zone.growthOf(it) <= Math.max(0, this.room);
+    if (unit && !fits(unit)) unit = unit.changes.some(({ before }) => before) ? constrain(true) : undefined;
+    if (unit && fits(unit)) this.add(unit === task.unit ? task : { unit, lane: task.lane, since: task.since });
+  }
+
+  /** Brings an SRV set's new targets in ahead of it. Returns those that it goes without, or undefined if it waits. */
+  private missingTargets({ unit, lane }: Task): Set<string> | undefined {
+    const { zone, isComing, isDelayed } = this.context;
+    const coming = unit.needs.filter((target) => isComing(target, unit.name));
+    for (const target of coming) this.fill(zone.agenda.tasksAt(target));
+    const missing = coming.filter((target) => !this.names.has(target));
+    const isWorthWaiting =
+      missing.length > 0 && (this.isFull || missing.some((target) => zone.agenda.tasksAt(target).some(isDelayed)));
+    return lane === 'bulk' && isWorthWaiting ? undefined : new Set(missing);
+  }
+
+  private add(task: Task): void {
+    const { provider, budget, zone } = this.context;
+    const { unit } = task;
+    // One name's marker can be another's data. The second is planned again once the first has landed.
+    if (unit.changes.some(({ key }) => (this.touched.get(key.name) ?? unit.name) !== unit.name)) return;
+    const weight = (task.weight ??= unit.changes.reduce(
+      (load, change) => load.add(provider.weigh(change)),
+      new Load(),
+    ).total);
+    if (!new Load().hasRoomFor(weight, zone.zone.requestLimits)) return void this.oversized.push(unit);
+    if (this.tasks.length > 0 && !this.load.hasRoomFor(weight, budget)) {
+      this.isFull = true;
+      return;
+    }
+    this.tasks.push(task);
+    this.load.add(weight);
+    this.room -= zone.growthOf(unit);
+    if (unit.changes.some(({ key, after, markerOf }) => after && !markerOf && key.type !== 'TXT'))
+      this.names.add(unit.name);
+    for (const { key } of unit.changes) this.touched.set(key.name, unit.name);
+  }
+}
+
+/** The units, in sending order, for which a zone's quota has no room. */
+export function unitsBeyondQuota(zone: ManagedZone): Unit[] {
+  let { room } = zone;
+  if (room === Infinity) return [];
+  const beyond: Unit[] = [];
+  for (const { unit } of zone.agenda.tasks()) {
+    const growth = zone.growthOf(unit);
+    if (growth > Math.max(0, room)) beyond.push(unit);
+    else room -= growth;
+  }
+  return beyond;
+}
+
+export function describeFullZone({ name, zone, foundFullAt }: ManagedZone): string {
+  const limit = foundFullAt === undefined ? `quota of ${zone.capacity?.limit} records` : 'quota of records';
+  return `it will not fit the zone ${name}'s ${limit}; raise the quota, or publish less`;
+}

@@ -1,0 +1,111 @@
+import { keyOf, sameContent, type RecordSet } from '../dns/record-set.ts';
+import type { Change } from '../dns/change.ts';
+import type { Owner } from '../ownership/owner.ts';
+import type { StoredForm } from '../plan/edits.ts';
+import type { Unit } from '../plan/plan.ts';
+import { ZoneContents } from '../plan/zone-contents.ts';
+import type { PlanZone } from '../plan/zones.ts';
+import type { Account } from '../provider/account.ts';
+import type { ProviderError } from '../provider/errors.ts';
+import type { Priority } from '../provider/pacer.ts';
+import type { Capabilities, Zone } from '../provider/provider.ts';
+import { Agenda } from './agenda.ts';
+
+/** One of the provider's zones, with our copy of its contents and what is to be done in it. */
+export class ManagedZone implements PlanZone {
+  readonly id: string;
+  readonly name: string;
+  readonly visibility: Zone['visibility'];
+  readonly capabilities: Capabilities;
+  readonly agenda = new Agenda();
+  readonly storedForm: StoredForm;
+  contents: ZoneContents | undefined;
+  /** False from a change of leader until the zone has been read again. */
+  isTrusted = false;
+  /** Why the last listing failed, if it did. */
+  listingError: ProviderError | undefined;
+  /** The count at which the provider said that the zone was full. */
+  foundFullAt: number | undefined;
+  private version: string | undefined;
+  /** A listing is no snapshot, so what we wrote or read while it ran is newer than what it says. */
+  private touchedWhileListing: Set<string> | undefined;
+
+  constructor(
+    public zone: Zone,
+    private readonly account: Account,
+    private readonly owner: Owner,
+  ) {
+    this.id = zone.id;
+    this.name = zone.name;
+    this.visibility = zone.visibility;
+    this.capabilities = account.provider.capabilities;
+    this.storedForm = (set) => account.provider.storedForm(this.zone, set);
+  }
+
+  /** In the unit that the provider counts. */
+  get used(): number {
+    return this.contents?.counts[this.zone.capacity?.counts ?? 'sets'] ?? 0;
+  }
+
+  get room(): number {
+    return Math.min(this.zone.capacity?.limit ?? Infinity, this.foundFullAt ?? Infinity) - this.used;
+  }
+
+  growthOf({ changes }: Unit): number {
+    const size = (set: RecordSet | undefined): number =>
+      !set ? 0 : this.zone.capacity?.counts === 'values' ? set.values.length : 1;
+    return changes.reduce((sum, { before, after }) => sum + size(after) - size(before), 0);
+  }
+
+  /** Reads the whole zone. Returns the names that we had markers for, or undefined if nothing has changed. */
+  async list(): Promise<string[] | undefined> {
+    const touched = (this.touchedWhileListing = new Set<string>());
+    try {
+      const listing = await this.account.provider.listRecords(this.zone, this.account.caller(), this.version);
+      this.foundFullAt = undefined;
+      if (listing === 'unchanged') return undefined;
+      const before = this.contents;
+      this.contents = new ZoneContents(this.owner, listing.sets);
+      this.contents.replace(
+        touched,
+        [...touched].flatMap((name) => before?.at(name) ?? []),
+      );
+      this.version = touched.size === 0 ? listing.version : undefined;
+      return [...(before?.markedNames() ?? [])];
+    } finally {
+      this.touchedWhileListing = undefined;
+    }
+  }
+
+  /** Reads some names again. Returns whether they were other than we thought. */
+  async reread(names: readonly string[], priority: Priority): Promise<boolean> {
+    const sets = await this.account.provider.readNames(this.zone, names, this.account.caller(priority));
+    const known = new Map(names.flatMap((name) => this.contents?.at(name) ?? []).map((set) => [keyOf(set), set]));
+    const isAsKnown = (set: RecordSet): boolean => {
+      const before = known.get(keyOf(set));
+      return before !== undefined && sameContent(before, set);
+    };
+    this.touch(names);
+    this.contents?.replace(names, sets);
+    return known.size !== sets.length || !sets.every(isAsKnown);
+  }
+
+  /** Returns the provider's receipt. */
+  async write(changes: readonly Change[], priority: Priority): Promise<string | undefined> {
+    this.version = undefined;
+    const { stored = [], receipt } = await this.account.provider.apply(
+      this.zone,
+      changes,
+      this.account.caller(priority),
+    );
+    this.touch([...changes.map(({ key }) => key.name), ...stored.map(({ name }) => name)]);
+    this.contents?.apply(changes);
+    for (const set of stored) this.contents?.put(set);
+    return receipt;
+  }
+
+  private touch(names: readonly string[]): void {
+    this.version = undefined;
+    for (const name of names) this.touchedWhileListing?.add(name);
+  }
+}

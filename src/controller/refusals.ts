@@ -1,0 +1,98 @@
+import { keyOf } from '../dns/record-set.ts';
+import type { Unit } from '../plan/plan.ts';
+import { backoffMs, type Clock } from '../provider/clock.ts';
+
+const FIRST_RETRY_MS = 2000;
+const LONGEST_RETRY_MS = 5 * 60_000;
+
+interface Refusal {
+  readonly unit: Unit;
+  readonly reason: string;
+  readonly failures: number;
+  readonly retryAt: number;
+}
+
+/** Whether two units would leave the same records. */
+export function isSameWrite(left: Unit, right: Unit): boolean {
+  const outcome = ({ changes }: Unit): string =>
+    JSON.stringify(
+      changes.map(({ key, after, markerOf }) => [
+        keyOf(key),
+        markerOf ? 0 : after?.ttl,
+        after?.values,
+        after?.properties,
+      ]),
+    );
+  return left === right || outcome(left) === outcome(right);
+}
+
+/** Narrows a refused batch down to the units at fault, and backs those off alone. */
+export class Refusals {
+  /** Groups of unit ids that hold a culprit or were refused with one. The last is tried next. */
+  private readonly groups: string[][] = [];
+  private readonly suspects = new Set<string>();
+  private readonly refused = new Map<string, Refusal>();
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly retries: boolean,
+  ) {}
+
+  get hasAny(): boolean {
+    return this.refused.size > 0;
+  }
+
+  /** It must not share a batch with the innocent. */
+  isApart(id: string): boolean {
+    return this.suspects.has(id) || this.refused.has(id);
+  }
+
+  reasonFor(id: string): string | undefined {
+    return this.refused.get(id)?.reason;
+  }
+
+  all(): Iterable<Refusal> {
+    return this.refused.values();
+  }
+
+  /** Halves keep their order, so SRV targets still go before the sets that point at them. */
+  split(ids: readonly string[]): void {
+    const middle = Math.ceil(ids.length / 2);
+    this.groups.push(ids.slice(middle), ids.slice(0, middle));
+    for (const id of ids) this.suspects.add(id);
+  }
+
+  refuse(unit: Unit, reason: string): void {
+    const failures = (this.refused.get(unit.id)?.failures ?? 0) + 1;
+    const wait = this.retries ? backoffMs(this.clock, failures, FIRST_RETRY_MS, LONGEST_RETRY_MS) : Infinity;
+    this.refused.set(unit.id, { unit, reason, failures, retryAt: this.clock.elapsed() + wait });
+  }
+
+  forgive(id: string): void {
+    this.refused.delete(id);
+  }
+
+  /** The next ids to try together. A refused unit is due early if it has changed, since that may be the fix. */
+  next(current: (id: string) => Unit | undefined): readonly string[] | undefined {
+    const group = this.groups.at(-1);
+    if (group) return group;
+    for (const [id, { unit, retryAt }] of this.refused) {
+      const latest = current(id);
+      if (latest && (retryAt <= this.clock.elapsed() || (this.retries && !isSameWrite(unit, latest)))) return [id];
+    }
+    return undefined;
+  }
+
+  /** Those of the group from `next` that were not sent go back among the others. */
+  finish(group: readonly string[]): void {
+    if (group !== this.groups.at(-1)) return;
+    this.groups.pop();
+    for (const id of group) this.suspects.delete(id);
+  }
+
+  msUntilRetry(): number {
+    let soonest = Infinity;
+    for (const { retryAt } of this.refused.values()) soonest = Math.min(soonest, retryAt);
+    return soonest - this.clock.elapsed();
+  }
+}
