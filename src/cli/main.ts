@@ -1,2 +1,32 @@
 #!/usr/bin/env node
-export {};
+import { CommanderError } from 'commander';
+import { basename } from 'node:path';
+import { parseArguments } from './program.ts';
+
+const EXIT_ERROR = 2;
+
+async function main(): Promise<number> {
+  const name = basename(process.argv[1] ?? '').startsWith('kubectl-') ? 'kubectl poddns' : 'poddns';
+  try {
+    const parsed = parseArguments(name, process.argv.slice(2));
+    return parsed ? await (await import('./invoke.ts')).invoke(parsed) : 0;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT_ERROR;
+    throw error;
+  }
+}
+
+// Node would exit 1, which from `diff` reads as "there are changes".
+process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
+  if (error.code === 'EPIPE') return;
+  process.stderr.write(`error: poddns has a bug; please report it with this trace.\n${error.stack}\n`);
+  process.exit(EXIT_ERROR);
+});
+process.exitCode = EXIT_ERROR;
+
+const code = await main();
+// SDKs keep idle connections open, so the process is ended as soon as its output is out.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
+process.exit(code);

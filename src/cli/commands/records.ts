@@ -1,0 +1,72 @@
+import { presentValue, zoneLines } from '../../dns/presentation.ts';
+import type { Catalog } from '../../records/catalog.ts';
+import type { Admission, WantedName, WantedSet } from '../../records/merge.ts';
+import { NO_PRECEDENT } from '../../records/tenancy.ts';
+import type { Handler } from '../command-table.ts';
+import { showType } from '../output/describe.ts';
+import { nameOrderOf, sortedBy, sortedNotices } from '../output/report.ts';
+import { aligned, jsonLines, print, reportNotices } from '../output/terminal.ts';
+import { Session } from '../session.ts';
+
+/** What is wanted at a name when no zone is known. */
+export function wantedWithoutZones(catalog: Catalog, name: string): WantedName {
+  const admits: Admission['admits'] = ({ podName, request }) =>
+    podName === undefined ||
+    catalog.rightfulOffers(podName, []).some((it) => it.request.service.namespace === request.service.namespace);
+  return catalog.wanted(name, { isApex: NO_PRECEDENT.isApex(name), setIdentifiers: true, admits });
+}
+
+export const records: Handler = async (invocation) => {
+  const session = new Session(invocation.flags);
+  try {
+    const { catalog, board } = await session.readCatalog();
+    const notices = board.current;
+    const sets: WantedSet[] = [];
+    for (const name of sortedBy(catalog.names(), nameOrderOf)) {
+      const wanted = wantedWithoutZones(catalog, name);
+      notices.push(...wanted.notices);
+      sets.push(
+        ...sortedBy(wanted.sets, showType).map((set) => ({
+          ...set,
+          values: set.values.length > 1 ? sortedBy(set.values, valueOrderOf) : set.values,
+        })),
+      );
+    }
+    print(render(sets, invocation.flags.output));
+    return reportNotices(sortedNotices(notices), invocation);
+  } finally {
+    await session.close();
+  }
+};
+
+function valueOrderOf(value: string): string {
+  return value.replace(/\d+/g, (digits) => digits.padStart(10, '0'));
+}
+
+function render(sets: readonly WantedSet[], format: string | undefined): string[] {
+  // A zone file has no set identifiers, so two routed sets can give the same line.
+  if (format === 'zone') return [...new Set(sets.flatMap(zoneLines))];
+  if (format === 'json') {
+    const asJson = ({ name, type, setIdentifier, ttl, values, properties, services }: WantedSet): object => ({
+      name,
+      type,
+      setIdentifier,
+      ttl,
+      values,
+      properties,
+      services,
+    });
+    return jsonLines({ records: sets.map(asJson) });
+  }
+  if (sets.length === 0) return ['No records. Annotate a headless Service with poddns/hostname.'];
+  const rows = sets.flatMap((set) =>
+    set.values.map((value) => [
+      set.name,
+      showType(set),
+      String(set.ttl),
+      presentValue(set.type, value),
+      set.services[0],
+    ]),
+  );
+  return aligned([['NAME', 'TYPE', 'TTL', 'VALUE', 'SERVICE'], ...rows]);
+}

@@ -1,0 +1,180 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import { hostname } from 'node:os';
+import type { ClusterError } from '../../cluster/api.ts';
+import { EventRecorder } from '../../cluster/events.ts';
+import type { HttpApi } from '../../cluster/http-api.ts';
+import { Election } from '../../cluster/lease.ts';
+import type { Engine } from '../../controller/engine.ts';
+import { Metrics } from '../../controller/metrics.ts';
+import { ReadinessGates } from '../../controller/readiness-gates.ts';
+import { serveStatus, type Status } from '../../controller/status-server.ts';
+import { systemClock } from '../../provider/clock.ts';
+import { messageOf, UsageError } from '../../provider/errors.ts';
+import { counted, quoted } from '../../util/wording.ts';
+import type { Handler, Invocation } from '../command-table.ts';
+import { ControllerObserver } from '../controller-observer.ts';
+import { isHopeless, Session } from '../session.ts';
+import { leaseOf } from '../settings.ts';
+
+const DEFAULT_PORT = 7979;
+/** Without these nothing can be published. A missing right to anything else costs only the Services that need it. */
+const VITAL_RESOURCES = ['services', 'endpointslices', 'pods', 'leases'];
+
+export const run: Handler = async (invocation) => {
+  if (invocation.flags.once) return (await import('./plan.ts')).sync(invocation);
+  const controller = new Controller(invocation);
+  const stopped = Promise.race(['SIGTERM', 'SIGINT'].map((signal) => once(process, signal)));
+  try {
+    await controller.session.guard(Promise.race([controller.start().then(() => stopped), stopped]));
+    invocation.log.info('Stopping.');
+    return 0;
+  } finally {
+    await controller.stop();
+  }
+};
+
+/** The engine as a long-lived process. What is wrong at the start ends it; after that it outlives any outage. */
+class Controller {
+  readonly session: Session;
+  private readonly metrics = new Metrics();
+  private readonly observer: ControllerObserver;
+  private readonly instance = process.env['HOSTNAME'] || hostname();
+  private election: Election | undefined;
+  private recorder: EventRecorder | undefined;
+  private gates: ReadinessGates | undefined;
+  private server: Server | undefined;
+  private cancelSecondRead: (() => void) | undefined;
+  private hasStarted = false;
+  private lacksOptionalInput = false;
+
+  constructor(private readonly invocation: Invocation) {
+    const { flags, log } = invocation;
+    this.observer = new ControllerObserver(log, this.metrics, flags['dry-run']);
+    this.session = new Session(flags, {
+      follows: true,
+      observer: this.observer,
+      onClusterError: this.onClusterError,
+      account: {
+        mayWrite: this.mayWrite,
+        onCall: (operation, outcome) => this.metrics.providerCalls.inc({ operation, outcome }),
+        onThrottled: this.observer.onThrottled,
+      },
+    });
+  }
+
+  async start(): Promise<void> {
+    const { flags } = this.invocation;
+    const engine = await this.session.createEngine();
+    const api = this.session.api as HttpApi;
+    const { board, source } = engine.parts;
+    this.metrics.follow(engine, () => flags['dry-run'] || this.mayWrite());
+    await this.listen({
+      registry: this.metrics.registry,
+      isStuck: () => engine.isStuck,
+      hasSynced: () => this.hasStarted,
+    });
+
+    const { instance } = this;
+    const serviceAt = source.service.bind(source);
+    this.recorder = new EventRecorder({
+      api,
+      clock: systemClock,
+      instance,
+      serviceAt,
+      onError: ({ message }) => this.observer.logError(message),
+    });
+    this.gates = new ReadinessGates(engine, api, this.mayWrite);
+    board.listen((notice) => this.observer.onNotice(notice));
+    engine.listeners.progress.push(() => this.noteProgress(engine));
+    engine.start();
+
+    // A dry run must not take the lease from a replica that writes.
+    if (flags['dry-run']) return;
+    if (!flags['leader-elect']) return this.lead(engine);
+    this.election = new Election({
+      ...leaseOf(flags, api.namespace),
+      api,
+      clock: systemClock,
+      identity: `${instance}_${randomBytes(4).toString('hex')}`,
+      durationMs: flags['leader-elect-lease-duration'],
+      onError: this.onClusterError,
+      onContact: () => this.noteProgress(engine),
+      onChange: (isLeader) => (isLeader ? this.takeOver(engine) : this.stepDown()),
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.cancelSecondRead?.();
+    this.gates?.stop();
+    await this.session.close();
+    this.recorder?.stop();
+    await this.election?.stop();
+    this.server?.close();
+  }
+
+  private readonly mayWrite = (): boolean => {
+    const { flags } = this.invocation;
+    return !flags['dry-run'] && (!flags['leader-elect'] || this.election?.isLeader === true);
+  };
+
+  private readonly onClusterError = (error: ClusterError, resource: string, failures: number): void => {
+    this.metrics.watchErrors.inc({ resource });
+    const isVital = VITAL_RESOURCES.includes(resource);
+    this.lacksOptionalInput ||= !isVital;
+    if (!this.hasStarted && isVital && isHopeless(error, failures)) this.session.fail(error);
+    else if (this.hasStarted || !isVital) this.observer.logError(error.message, { resource });
+  };
+
+  private noteProgress(engine: Engine): void {
+    if (this.hasStarted || !engine.reader.hasTriedAll) return;
+    const { source, owner, catalog } = engine.parts;
+    const [error] = engine.errors;
+    if (error && !engine.zones.some(({ contents }) => contents)) return this.session.fail(error);
+    if (!source.hasSynced || !(source.isQuiet || this.lacksOptionalInput) || this.election?.hasContact === false)
+      return;
+    this.hasStarted = true;
+    const what = `${counted([...catalog.allPublications()].length, 'Service')} and ${counted(engine.zones.length, 'zone')}`;
+    this.invocation.log.info(`Following ${what} as ${owner.name} in the cluster ${owner.settings.cluster}.`);
+  }
+
+  private lead(engine: Engine): void {
+    this.observer.events = this.recorder;
+    engine.startWriting(this.mayWrite);
+  }
+
+  /** A lease does not fence: the last leader's final request can land until about one lease from now. */
+  private takeOver(engine: Engine): void {
+    this.invocation.log.info('This replica is now the leader.');
+    engine.reader.distrust();
+    this.cancelSecondRead = systemClock.after(this.invocation.flags['leader-elect-lease-duration'], () =>
+      engine.reader.resync(),
+    );
+    this.gates?.noteTakeover();
+    this.lead(engine);
+    for (const notice of engine.parts.board.announced) this.observer.postEvent(notice);
+  }
+
+  private stepDown(): void {
+    this.invocation.log.warn('This replica is no longer the leader, and stands by.');
+    this.cancelSecondRead?.();
+    this.observer.events = undefined;
+  }
+
+  private async listen(status: Status): Promise<void> {
+    const { flags, log } = this.invocation;
+    const given = flags['metrics-address'];
+    const address = given ?? `${process.env['KUBERNETES_SERVICE_HOST'] ? '' : '127.0.0.1'}:${DEFAULT_PORT}`;
+    const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(address) ?? [];
+    if (port === undefined)
+      throw new UsageError(`--metrics-address has the bad value ${quoted(address)}; use host:port or :port.`);
+    try {
+      this.server = await serveStatus(bracketed ?? (plain || undefined), Number(port), status);
+    } catch (error) {
+      const message = `Cannot serve metrics on ${address} (${messageOf(error)}); choose another --metrics-address.`;
+      if (given) throw new UsageError(message);
+      log.warn(message);
+    }
+  }
+}

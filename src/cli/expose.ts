@@ -1,0 +1,21 @@
+import type { MirrorEnvironment } from '../cluster/mirror.ts';
+import type { Resolver } from '../cluster/resolver.ts';
+import type { WaysIn } from '../cluster/ways-in.ts';
+import type { Owner } from '../ownership/owner.ts';
+import type { Flags } from './flags.ts';
+
+export interface ExposeWiring {
+  readonly flags: Flags;
+  /** Undefined under `-f`, where there is no cluster and objects can only be forecast. */
+  readonly environment: MirrorEnvironment | undefined;
+  /** Undefined for `records`. */
+  readonly owner: Owner | undefined;
+  /** A resolver for this module alone, with the operator's servers and allowed domains. */
+  readonly createResolver: () => Resolver;
+  /** No Service is read, and every object of the owner id is to be deleted. */
+  readonly purges: boolean;
+}
+
+export function createWaysIn(_wiring: ExposeWiring): Promise<WaysIn | undefined> {
+  return Promise.resolve(undefined);
+}

@@ -1,0 +1,44 @@
+import { setImmediate } from 'node:timers/promises';
+import { ClusterError } from '../cluster/api.ts';
+import { ProviderError, UsageError } from '../provider/errors.ts';
+import { parseKeyword } from '../util/typed.ts';
+import { anyOf, quoted } from '../util/wording.ts';
+import { readFlags, secretsIn } from './flag-values.ts';
+import { createLogger } from './logger.ts';
+import type { Parsed } from './program.ts';
+
+/** An error whose message is meant for the user, rather than a bug. */
+export function isExpected(error: unknown): error is Error {
+  return error instanceof UsageError || error instanceof ClusterError || error instanceof ProviderError;
+}
+
+/** Runs a parsed command, and resolves with its exit code. */
+export async function invoke({ name, spec, typed, argument }: Parsed): Promise<number> {
+  let log = createLogger({ level: 'error', format: 'text', isDaemon: false, secrets: [] });
+  try {
+    const given = readFlags(typed, process.env);
+    const secrets = [
+      ...secretsIn(given),
+      process.env['AWS_SECRET_ACCESS_KEY'] ?? '',
+      process.env['AWS_SESSION_TOKEN'] ?? '',
+    ];
+    log = createLogger({ level: given['log-level'], format: given['log-format'], isDaemon: name === 'run', secrets });
+    const { formats = ['text'], groups } = spec;
+    const output = given.output === undefined || !spec.formats ? formats[0] : parseKeyword(given.output, formats);
+    if (!output)
+      throw new UsageError(
+        `--output has the bad value ${quoted(given.output ?? '')}; ${name} takes ${anyOf(formats)}.`,
+      );
+    if (given.filename.length > 0 && !groups.includes('Input'))
+      throw new UsageError(`${name} does not read manifests; remove -f.`);
+    const handler = await spec.load();
+    return await handler({ flags: { ...given, output }, argument, log });
+  } catch (error) {
+    if (!isExpected(error)) throw error;
+    log.error(error.message);
+    return 2;
+  } finally {
+    // The logger is a stream, and may still hold lines.
+    await setImmediate();
+  }
+}

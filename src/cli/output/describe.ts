@@ -1,0 +1,75 @@
+import { presentValue } from '../../dns/presentation.ts';
+import { sameProperties, sameValues, type RecordSet, type SetKey } from '../../dns/record-set.ts';
+import type { Action } from '../../plan/plan.ts';
+import { FORECAST_ADDRESS } from '../../records/objects.ts';
+import { printable, someOf } from '../../util/wording.ts';
+
+// A change in words, for plans, logs and Events alike.
+
+/** Up to this many values, a set is shown whole. */
+const SMALL_SET = 1;
+const MOST_VALUES_SHOWN = 20;
+
+export function showValues(type: string, values: readonly string[]): string {
+  const shown = values.map((value) =>
+    value === FORECAST_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value),
+  );
+  return printable(someOf(shown, MOST_VALUES_SHOWN));
+}
+
+export function showType({ type, setIdentifier }: SetKey): string {
+  return setIdentifier ? `${type} [${printable(setIdentifier)}]` : type;
+}
+
+function showProperties({ properties = {} }: RecordSet): string {
+  return printable(
+    Object.entries(properties)
+      .map(([key, value]) => `${key}=${value}`)
+      .join(' '),
+  );
+}
+
+function showValueChange(before: RecordSet, after: RecordSet): string {
+  const { type } = after;
+  if (sameValues(before.values, after.values))
+    return before.values.length <= SMALL_SET ? showValues(type, after.values) : '';
+  const [old, next] = [new Set(before.values), new Set(after.values)];
+  const removed = before.values.filter((value) => !next.has(value));
+  const added = after.values.filter((value) => !old.has(value));
+  const kept = after.values.length - added.length;
+  const change =
+    removed.length > 0 && added.length > 0
+      ? `${showValues(type, removed)} -> ${showValues(type, added)}`
+      : `${added.length > 0 ? 'add' : 'remove'} ${showValues(type, [...added, ...removed])}`;
+  return kept > 0 ? `${change} (${kept} unchanged)` : change;
+}
+
+/** The values, old and new, with whatever else differs and the reason. */
+export function describeDetail({ before, after, reason }: Pick<Action, 'before' | 'after' | 'reason'>): string {
+  const parts = [];
+  if (before && after) {
+    parts.push(showValueChange(before, after));
+    if (before.ttl !== after.ttl) parts.push(`ttl ${before.ttl} -> ${after.ttl}`);
+    if (!sameProperties(before.properties, after.properties))
+      parts.push(`${showProperties(before) || 'plain'} -> ${showProperties(after) || 'plain'}`);
+  } else if (after) {
+    parts.push(showValues(after.type, after.values), `ttl ${after.ttl}`, showProperties(after));
+  } else if (before) {
+    parts.push(`${before.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(before.type, before.values)}`);
+  }
+  return [...parts, printable(reason ?? '')].filter(Boolean).join('  ');
+}
+
+export function describeAction(action: Action): string {
+  return `${action.kind} ${action.key.name} ${showType(action.key)} ${describeDetail(action)}`;
+}
+
+export function setAsJson(set: RecordSet | undefined): object | undefined {
+  return (
+    set && {
+      ttl: set.ttl,
+      values: set.values.filter((it) => it !== FORECAST_ADDRESS || set.type === 'TXT'),
+      properties: set.properties,
+    }
+  );
+}

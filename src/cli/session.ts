@@ -1,0 +1,179 @@
+import { readClusterId, type ClusterError } from '../cluster/api.ts';
+import type { HttpApi } from '../cluster/http-api.ts';
+import { LiveSource } from '../cluster/live-source.ts';
+import type { MirrorEnvironment } from '../cluster/mirror.ts';
+import { dnsClient, lookUpWith, Resolver } from '../cluster/resolver.ts';
+import type { Source } from '../cluster/source.ts';
+import { Engine } from '../controller/engine.ts';
+import { NoticeBoard } from '../controller/notice-board.ts';
+import type { Observer } from '../controller/observer.ts';
+import { Publisher, type PublisherParts } from '../controller/publisher.ts';
+import type { Owner } from '../ownership/owner.ts';
+import type { Goal } from '../plan/planner.ts';
+import { Account, type AccountOptions } from '../provider/account.ts';
+import { systemClock } from '../provider/clock.ts';
+import type { Provider } from '../provider/provider.ts';
+import { Catalog } from '../records/catalog.ts';
+import { createWaysIn } from './expose.ts';
+import type { Flags } from './flags.ts';
+import { domainFilterOf, domainsOf, namespacesOf, ownerOf, recordSettingsOf, resolversOf } from './settings.ts';
+
+const FILES_CLUSTER = 'files';
+const STOP_GRACE_MS = 10_000;
+const MOST_TRIES = 3;
+const MOST_THROTTLED_TRIES = 10;
+
+const PROVIDERS = {
+  route53: () => import('../../providers/route53/index.ts'),
+  cloudflare: () => import('../../providers/cloudflare/index.ts'),
+  rfc2136: () => import('../../providers/rfc2136/index.ts'),
+  webhook: () => import('../../providers/webhook/index.ts'),
+  zonefile: () => import('../../providers/zonefile/index.ts'),
+};
+
+export async function openProvider(flags: Flags): Promise<Provider> {
+  const { createProvider } = await PROVIDERS[flags.provider]();
+  return createProvider(flags, { domainFilter: domainFilterOf(flags), zoneIds: flags['zone-id-filter'] });
+}
+
+export async function openApi(flags: Flags): Promise<HttpApi> {
+  return new (await import('../cluster/http-api.ts')).HttpApi(flags);
+}
+
+/** Whether trying again at start-up, or in a command that must end, is pointless. */
+export function isHopeless({ status }: ClusterError, failures: number): boolean {
+  return status === 401 || status === 403 || failures >= (status === 429 ? MOST_THROTTLED_TRIES : MOST_TRIES);
+}
+
+export interface SessionOptions {
+  readonly goal?: Goal;
+  /** It writes nothing, so manifests may be forecast from, and speak for any cluster. */
+  readonly isPreview?: boolean;
+  readonly follows?: boolean;
+  readonly observer?: Observer;
+  readonly account?: AccountOptions;
+  /** Replaces the default, which ends the session on an error that will not pass. */
+  readonly onClusterError?: MirrorEnvironment['onError'];
+}
+
+/** The one place where a command's parts are put together. */
+export class Session {
+  api: HttpApi | undefined;
+  private readonly stopping = new AbortController();
+  private readonly failed: Promise<never>;
+  private onClose: () => Promise<void> = () => Promise.resolve();
+  fail: (error: Error) => void = () => undefined;
+
+  constructor(
+    private readonly flags: Flags,
+    private readonly options: SessionOptions = {},
+  ) {
+    this.failed = new Promise((_, reject) => (this.fail = reject));
+    this.failed.catch(() => undefined);
+  }
+
+  /** Waits for `work`, unless the session fails first. */
+  guard<Result>(work: Promise<Result>): Promise<Result> {
+    return Promise.race([work, this.failed]);
+  }
+
+  /** Reads the cluster or the manifests, with no provider. */
+  async readCatalog(): Promise<PublisherParts> {
+    const parts = await this.publisherParts(undefined);
+    const publisher = new Publisher(parts);
+    this.onClose = () => publisher.stop();
+    const settled = new Promise<void>((resolve) => {
+      const flush = (): void => {
+        if (parts.source.hasSynced) publisher.flush();
+        if (publisher.isQuiet) resolve();
+      };
+      let cancel: (() => void) | undefined;
+      const onWork = (): void => {
+        cancel ??= systemClock.after(0, () => ((cancel = undefined), flush()));
+      };
+      publisher.start(onWork, () => undefined);
+    });
+    await this.guard(settled);
+    parts.catalog.takeChanged();
+    return parts;
+  }
+
+  /** The whole pipeline, not yet started. */
+  async createEngine(): Promise<Engine> {
+    const { flags, options } = this;
+    const { goal = { kind: 'sync' }, isPreview = false, observer = {} } = options;
+    // Mistakes in flags are reported before anything is contacted.
+    ownerOf(flags, flags['cluster-id'] ?? FILES_CLUSTER, false);
+    recordSettingsOf(flags);
+    const provider = await openProvider(flags);
+
+    const fromFiles = flags.filename.length > 0;
+    const isHandover = goal.kind === 'purge' || goal.kind === 'release';
+    const given = flags['cluster-id'];
+    const cluster = given ?? (fromFiles || isHandover ? FILES_CLUSTER : await readClusterId(await this.connect()));
+    const owner = ownerOf(flags, cluster, (fromFiles && isPreview) || (isHandover && given === undefined));
+    const engine = new Engine({
+      ...(await this.publisherParts(owner)),
+      account: new Account(provider, { ...options.account, stopping: this.stopping.signal }),
+      owner,
+      observer,
+      clock: systemClock,
+      settings: { goal, policy: flags.policy, prune: flags.prune, lingerMs: flags.linger },
+      intervalMs: options.follows ? flags.interval : undefined,
+    });
+    this.onClose = async () => {
+      const stopped = engine.stop();
+      // A write that checks first must be allowed its reads, but not for ever.
+      const cancelGrace = systemClock.after(STOP_GRACE_MS, () => this.stopping.abort());
+      await stopped;
+      cancelGrace();
+      this.stopping.abort();
+      provider.close?.();
+    };
+    return engine;
+  }
+
+  /** Lets a request in flight finish. */
+  close(): Promise<void> {
+    return this.onClose();
+  }
+
+  private async connect(): Promise<HttpApi> {
+    return (this.api ??= await openApi(this.flags));
+  }
+
+  private async publisherParts(owner: Owner | undefined): Promise<PublisherParts> {
+    const { flags, options } = this;
+    const catalog = new Catalog(recordSettingsOf(flags));
+    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: catalog.settings.annotationPrefixes };
+    const lookUp = lookUpWith(dnsClient(resolversOf(flags)));
+    const createResolver = (): Resolver =>
+      new Resolver({ clock: systemClock, lookUp, allowedDomains: domainsOf(flags, 'resolve-domains') });
+
+    const goal = options.goal?.kind;
+    const readsServices = goal !== 'purge' && goal !== 'release';
+    const exposes = flags['allow-expose'].length > 0 && goal !== 'release' && goal !== 'adopt';
+    const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
+    const environment = needsCluster ? await this.environment() : undefined;
+    let source: Source;
+    if (environment && readsServices) {
+      source = new LiveSource(environment, scope);
+    } else {
+      const { ManifestSource } = await import('../cluster/manifest-source.ts');
+      const settings = { ...scope, forecasts: options.isPreview ?? false };
+      source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
+    }
+    const waysIn = exposes
+      ? await createWaysIn({ flags, environment, owner, createResolver, purges: goal === 'purge' })
+      : undefined;
+    return { source, catalog, resolver: createResolver(), board: new NoticeBoard(systemClock), waysIn };
+  }
+
+  private async environment(): Promise<MirrorEnvironment> {
+    const { follows = false, onClusterError } = this.options;
+    const giveUp: MirrorEnvironment['onError'] = (error, _resource, failures) => {
+      if (isHopeless(error, failures)) this.fail(error);
+    };
+    return { api: await this.connect(), clock: systemClock, follows, onError: onClusterError ?? giveUp };
+  }
+}
