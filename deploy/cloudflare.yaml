@@ -214,6 +214,8 @@ spec:
                   name: poddns
             - name: PODDNS_DOMAIN_FILTER
               value: example.com
+            - name: PODDNS_EXPOSE_MAX_PODS
+              value: '200'
             - name: PODDNS_INTERVAL
               value: 5m
             - name: PODDNS_LEADER_ELECT

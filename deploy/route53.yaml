@@ -211,6 +211,8 @@ spec:
           env:
             - name: PODDNS_DOMAIN_FILTER
               value: example.com
+            - name: PODDNS_EXPOSE_MAX_PODS
+              value: '200'
             - name: PODDNS_INTERVAL
               value: 5m
             - name: PODDNS_LEADER_ELECT

@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util';
 import { format, resolveConfig } from 'prettier';
 import { chartReadme, valuesSchema } from './generate/chart-values.ts';
 import { dashboard } from './generate/dashboard.ts';
+import { flagReference } from './generate/flags.ts';
 import { manifests } from './generate/manifests.ts';
 
 // The manifests come last, since Helm reads the schema.
@@ -12,6 +13,7 @@ const generators: Record<string, () => string | Promise<string>> = {
   'charts/poddns/values.schema.json': valuesSchema,
   'charts/poddns/README.md': chartReadme,
   'charts/poddns/files/dashboard.json': dashboard,
+  'docs/flags.md': flagReference,
   ...manifests,
 };
 

@@ -100,7 +100,7 @@ labelFilter: ''
 annotationFilter: ''
 # Read annotations under this prefix in place of external-dns's.
 annotationPrefix: ''
-# Names headless Services that have no annotation, such as `{{.Name}}.{{.Namespace}}.example.com`.
+# Names headless Services that have no annotation, such as `{{.Name}}.{{.Namespace}}.example.com`. May be a list.
 fqdnTemplate: ''
 # The value of `{cluster}` in name templates. Empty means the owner id.
 clusterName: ''
@@ -126,16 +126,16 @@ txtPrefix: ''
 txtSuffix: ''
 # Stands for `*` in the name of an ownership marker.
 txtWildcardReplacement: ''
-# Take over wanted records from this owner id.
+# Take over wanted records from this owner id, or a list of them.
 migrateFromTxtOwner: ''
-# The DNS server for the `resolve` annotations. Empty means the pod's own.
+# A name server's address, or a list, for the `resolve` annotations. Empty means the pod's own.
 resolver: ''
 # The domains in which the `resolve` annotations may look names up.
 resolveDomains: []
 # What poddns may create: `LoadBalancer`, `NodePort`, `Ingress`, `HTTPRoute`, `TLSRoute`, `EndpointSlice`.
 allowExpose: []
-# The most exposed pods for one Service. Empty means poddns's default.
-exposeMaxPods: null
+# The most exposed pods for one Service.
+exposeMaxPods: 200
 # When namespaced, further namespaces whose Gateways routes may name.
 gatewayNamespaces: []
 # The least severe level that is logged.

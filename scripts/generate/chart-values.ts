@@ -1,7 +1,6 @@
 import { load } from 'js-yaml';
 import { readFileSync } from 'node:fs';
-import { flags as rfc2136 } from '../../providers/rfc2136/flags.ts';
-import { flags as route53 } from '../../providers/route53/flags.ts';
+import { ALL_FLAGS } from '../../src/cli/flags.ts';
 import { code, generatedNote, table } from './markdown.ts';
 
 type Schema = Record<string, unknown> & { properties?: Record<string, Schema> };
@@ -22,18 +21,18 @@ const environment = { items: { type: 'object', required: ['name'] } };
 
 /** What a default does not show, by the end of a setting's path. */
 const constraints: Record<string, Schema> = {
-  'provider.name': { enum: ['', 'route53', 'aws', 'cloudflare', 'rfc2136', 'webhook', 'zonefile'] },
-  policy: { enum: ['sync', 'upsert-only', 'create-only'] },
-  logLevel: { enum: ['debug', 'info', 'warn', 'warning', 'error'] },
-  logFormat: { enum: ['text', 'json'] },
-  allowExpose: { items: { enum: ['LoadBalancer', 'NodePort', 'Ingress', 'HTTPRoute', 'TLSRoute', 'EndpointSlice'] } },
-  zoneType: { enum: ['', ...route53['aws-zone-type'].choices] },
-  tsigAlgorithm: { enum: rfc2136['rfc2136-tsig-secret-alg'].choices },
+  'provider.name': choicesOf('provider', ''),
+  policy: choicesOf('policy'),
+  logLevel: choicesOf('log-level'),
+  logFormat: choicesOf('log-format'),
+  allowExpose: { items: choicesOf('allow-expose') },
+  zoneType: choicesOf('aws-zone-type', ''),
+  tsigAlgorithm: choicesOf('rfc2136-tsig-secret-alg'),
   pullPolicy: { enum: ['Always', 'IfNotPresent', 'Never'] },
   digest: { pattern: '^(sha256:[0-9a-f]{64})?$' },
   port: { minimum: 1, maximum: 65_535 },
-  maxValues: { minimum: 1 },
-  exposeMaxPods: { type: ['integer', 'null'], minimum: 1 },
+  maxValues: { minimum: 1, maximum: ALL_FLAGS['max-values'].max },
+  exposeMaxPods: { minimum: 1 },
   nodes: { type: ['boolean', 'null'] },
   ttl: duration,
   linger: duration,
@@ -45,9 +44,15 @@ const constraints: Record<string, Schema> = {
     ['domainFilters', 'excludeDomains', 'zoneIdFilters', 'resolveDomains', 'zones', 'args', 'extraArgs'],
     strings,
   ),
+  ...each(['fqdnTemplate', 'migrateFromTxtOwner', 'resolver'], { type: ['string', 'array'], ...strings }),
   ...each(['labels', 'additionalLabels', 'commonLabels', 'podLabels', 'nodeSelector'], textByKey),
   ...each(['annotations', 'deploymentAnnotations', 'podAnnotations'], textByKey),
 };
+
+function choicesOf(flagName: string, ...more: string[]): Schema {
+  const { choices = [], synonyms = {} } = ALL_FLAGS[flagName];
+  return { enum: [...choices, ...Object.keys(synonyms), ...more] };
+}
 
 function each(names: string[], schema: Schema): Record<string, Schema> {
   return Object.fromEntries(names.map((name) => [name, schema]));

@@ -12,7 +12,7 @@ const latency = (quantile: number): string =>
 const figures: [string, string, string, number?][] = [
   ['Leaders', 'There should be exactly one.', `sum(${all('poddns_leader')})`],
   ['Records owned', 'Record sets that carry our marker.', `sum(${ofLeader(all('poddns_records_owned'))})`],
-  ['Backlog', 'Work that has not reached the provider yet.', `max(${ofLeader(all('poddns_backlog'))})`],
+  ['Backlog', 'Changes planned but not yet written.', `max(${ofLeader(all('poddns_backlog'))})`],
   ['Conflicts', 'Wanted records that belong to someone else.', `max(${ofLeader(all('poddns_conflicts'))})`, 1],
   ['Held deletions', 'Records kept for lack of evidence.', `max(${ofLeader(all('poddns_held_deletions'))})`, 1],
   ['Notices', 'Current notices. `poddns diff` prints them.', `max(${ofLeader(all('poddns_notices'))})`, 1],
@@ -32,7 +32,7 @@ const graphs: [string, string, Record<string, string>][] = [
   [
     'Time since a zone was read',
     's',
-    { '{{zone}}': `time() - max by (zone) (${ofLeader(all('poddns_last_resync_timestamp_seconds'))})` },
+    { '{{zone}}': `time() - max by (zone) (${ofLeader(`${all('poddns_last_resync_timestamp_seconds')} > 0`)})` },
   ],
   ['Records by zone', 'short', { '{{zone}}': `max by (zone) (${ofLeader(all('poddns_records_owned'))})` }],
   ['New notices', 'ops', { notices: `sum(${rate('poddns_notices_total')})` }],

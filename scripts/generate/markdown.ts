@@ -6,3 +6,6 @@ export function table(headings: string[], rows: string[][]): string {
 }
 
 export const generatedNote = (source: string): string => `<!-- Made by \`npm run generate\` from ${source}. -->`;
+
+/** Help text is not Markdown. */
+export const plain = (text: string): string => text.replace(/[\\`*_<[$]/g, '\\$&');

@@ -1,7 +1,11 @@
-import { cpSync, writeFileSync } from 'node:fs';
+import { load } from 'js-yaml';
+import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { readFlags } from '../../src/cli/flag-values.ts';
+import { ALL_FLAGS, PROVIDER_NAMES, variableFor } from '../../src/cli/flags.ts';
 import { chartPath, renderChart } from '../lab/chart.ts';
 import { runProcess, tempDir } from '../lab/process.ts';
+import { expectCurrent } from '../support/generated.ts';
 
 const required = { txtOwnerId: 'prod', provider: { name: 'route53' }, image: { repository: 'example.com/poddns' } };
 const render = (values = {}, options = {}) => renderChart({ ...required, ...values }, options);
@@ -158,6 +162,35 @@ describe('values', () => {
       PODDNS_TTL: '2000000',
       PODDNS_DOMAIN_FILTER: 'a.example,b.example',
     });
+  });
+
+  test('defaults are those of the flags', async () => {
+    const env = envOf(await render({ replicaCount: 1, leaderElection: { enabled: false } }));
+    const set = { PODDNS_PROVIDER: 'route53', PODDNS_TXT_OWNER_ID: 'prod', PODDNS_METRICS_ADDRESS: ':7979' };
+    expect(readFlags(new Map(), env)).toEqual(readFlags(new Map(), set));
+  });
+
+  test.each(PROVIDER_NAMES)('with every value set, each variable is a flag: %s', async (name) => {
+    const filled = (value) => (value === '' ? 'x' : value === false ? true : Array.isArray(value) ? ['x'] : value);
+    const defaults = Object.entries(load(readFileSync(join(chartPath, 'values.yaml'), 'utf8')));
+    const keys = defaults.map(([key]) => key);
+    const behaviour = [
+      ...defaults.slice(0, keys.indexOf('policy')),
+      ...defaults.slice(keys.indexOf('namespaced'), keys.indexOf('logLevel')),
+    ];
+    const values = Object.fromEntries(behaviour.map(([key, value]) => [key, filled(value)]));
+    const provider = {
+      name,
+      aws: { zoneType: 'public', assumeRole: 'x' },
+      cloudflare: { apiTokenSecret: { name: 'x' } },
+      rfc2136: { host: 'x', zones: ['x'], tsigKeyName: 'x', tsigSecret: { name: 'x' } },
+      webhook: { url: 'x' },
+      zonefile: { volume: { emptyDir: {} } },
+    };
+    const unset = name === 'route53' ? 'txtPrefix' : 'txtSuffix';
+    const variables = Object.keys(envOf(await render({ ...values, provider, allowExpose: ['Ingress'], [unset]: '' })));
+    expect(variables.length).toBeGreaterThan(behaviour.length);
+    expect(Object.keys(ALL_FLAGS).map((flag) => variableFor(flag))).toEqual(expect.arrayContaining(variables));
   });
 
   test('env wins over a value, without a second entry', async () => {
@@ -317,4 +350,14 @@ test('it works as a subchart', async () => {
 test('helm lint finds nothing', async () => {
   const options = { input: JSON.stringify(required), env: { HOME: tempDir('helm') } };
   expect(await runProcess('helm', ['lint', '--strict', '--values=-', chartPath], options)).toMatchObject({ code: 0 });
+});
+
+test('the plain manifests are current', async () => {
+  await expectCurrent(readdirSync('deploy').map((name) => `deploy/${name}`));
+});
+
+test('every values example in the install guide renders', async () => {
+  const examples = [...readFileSync('docs/install.md', 'utf8').matchAll(/```yaml\n(.*?)```/gs)];
+  expect(examples).not.toHaveLength(0);
+  for (const [, example] of examples) expect(kinds(await render(load(example)))).toContain('Deployment');
 });
