@@ -4,6 +4,8 @@ import type { WaysIn } from '../cluster/ways-in.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { Flags } from './flags.ts';
 
+export { exposePermissions } from '../expose/kinds.ts';
+
 export interface ExposeWiring {
   readonly flags: Flags;
   /** Undefined under `-f`, where there is no cluster and objects can only be forecast. */
