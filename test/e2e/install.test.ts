@@ -4,6 +4,7 @@ import { chartPath } from '../lab/chart.ts';
 import { startCluster } from '../lab/cluster.ts';
 import { startContainer } from '../lab/container.ts';
 import { startKubelet } from '../lab/kubelet.ts';
+import { runPoddns } from '../lab/poddns.ts';
 import { waitFor } from '../lab/process.ts';
 import { namespaceObject, workload } from '../lab/workloads.ts';
 
@@ -105,6 +106,34 @@ test('the opt-in permissions suffice for node addresses and readiness gates', as
   });
   const { externalIP } = kubelet.nodes.find((node) => node.name === pod.spec.nodeName);
   expect(await bind.query('db-0.db.gates.example.com')).toEqual([externalIP]);
+});
+
+test('a rebuilt cluster takes its records back only when told to, and purge removes them', async () => {
+  const name = 'db-0.db.rebuilt.example.com';
+  const old = await deploy('rebuilt-data', 'db.rebuilt.example.com');
+  const values = { replicaCount: 1, namespaces: ['rebuilt-data'] };
+  const reinstall = async (more) => {
+    await containers.at(-1).stop();
+    await cluster.helm(['uninstall', 'poddns', '--namespace=rebuilt']);
+    await kubelet.waitForPods('rebuilt', '', 0);
+    return run(await install('rebuilt', { ...values, ...more }));
+  };
+  await run(await install('rebuilt', { ...values, clusterId: 'old' }));
+  await resolves(name, old.status.podIP);
+
+  const [stranger] = await reinstall({});
+  const address = await kubelet.movePod('rebuilt-data', 'db-0');
+  await stranger.logged('--migrate-from-txt-owner=poddns-rebuilt');
+  expect(await bind.query(name)).toEqual([old.status.podIP]);
+
+  const [heir] = await reinstall({ migrateFromTxtOwner: 'poddns-rebuilt' });
+  await resolves(name, address);
+  await waitFor('every marker', async () => !(await bind.dump()).join().includes('cluster=old'));
+
+  await heir.stop();
+  const purge = ['purge', ...bind.flags, '--domain-filter=rebuilt.example.com', '--txt-owner-id=rebuilt', '--yes'];
+  expect(await runPoddns(purge, { env: bind.env })).toMatchObject({ code: 0 });
+  expect((await bind.dump()).join()).not.toContain('rebuilt');
 });
 
 test('a dry run logs its plan without needing to write', async () => {

@@ -55,6 +55,15 @@ const readiness = (pod: Json, containersReady: boolean): Json[] => [
   condition('ContainersReady', containersReady),
   condition('Ready', containersReady && gatesPass(pod)),
 ];
+const containersStatus = (pod: Json, ready: boolean): Json => ({
+  conditions: readiness(pod, ready),
+  containerStatuses: pod.spec.containers.map(({ name, image }: Json) => ({
+    name,
+    image,
+    ready,
+    state: { running: {} },
+  })),
+});
 const podAddresses = (addresses: string[]): Json => ({
   podIP: addresses[0],
   podIPs: [...addresses.map((ip) => ({ ip })), { $patch: 'replace' }],
@@ -95,8 +104,8 @@ export async function startKubelet({ api }: Cluster, options: KubeletOptions = {
     const node = await api.get(`/api/v1/nodes/${pod.spec.nodeName}`);
     const hostIP = node.status.addresses.find((it: Json) => it.type === 'InternalIP').address;
     const addresses = pod.spec.hostNetwork ? [hostIP] : ((await options.addressesFor?.(pod)) ?? freshAddresses());
-    const conditions = readiness(pod, startsReady(pod));
-    return { phase: 'Running', hostIP, hostIPs: [{ ip: hostIP }], ...podAddresses(addresses), conditions };
+    const containers = containersStatus(pod, startsReady(pod));
+    return { phase: 'Running', hostIP, hostIPs: [{ ip: hostIP }], ...podAddresses(addresses), ...containers };
   };
 
   /** Takes a pod one step on. Each write is conditional, so a stale view is refused and its newer event follows. */
@@ -158,7 +167,7 @@ export async function startKubelet({ api }: Cluster, options: KubeletOptions = {
       return (await patchStatus(namespace, name, podAddresses([to].flat()))).status.podIP;
     },
     async setReady(namespace, name, ready) {
-      await patchStatus(namespace, name, { conditions: readiness(await api.get(podPath(namespace, name)), ready) });
+      await patchStatus(namespace, name, containersStatus(await api.get(podPath(namespace, name)), ready));
     },
     async restartPod(namespace, name) {
       const old = await api.delete(podPath(namespace, name));

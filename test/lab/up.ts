@@ -34,7 +34,13 @@ async function up(): Promise<never> {
 
   const flags = [...bind.flags, '--txt-owner-id=lab'].map((flag) => flag.slice(2).split('='));
   const variables = flags.map(([name, value]) => [`PODDNS_${name.toUpperCase().replaceAll('-', '_')}`, value]);
-  const env = { KUBECONFIG: cluster.kubeconfig, ...Object.fromEntries(variables), ...bind.env };
+  const resolver = `${bind.host}:${bind.port}`;
+  const env = {
+    KUBECONFIG: cluster.kubeconfig,
+    PODDNS_RESOLVER: resolver,
+    ...Object.fromEntries(variables),
+    ...bind.env,
+  };
   const poddns = await startPoddns([], { env, echo: true });
   await poddns.waitFor('the first records', () => bind.resolver.resolve4(`kafka-2.${hostname}`));
 
