@@ -3,6 +3,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readFlags } from '../../src/cli/flag-values.ts';
 import { ALL_FLAGS, PROVIDER_NAMES, variableFor } from '../../src/cli/flags.ts';
+import { exposePermissions } from '../../src/expose/kinds.ts';
 import { chartPath, renderChart } from '../lab/chart.ts';
 import { runProcess, tempDir } from '../lab/process.ts';
 import { expectCurrent } from '../support/generated.ts';
@@ -89,13 +90,25 @@ describe('RBAC', () => {
 
   test.each([
     ['EndpointSlice', [slices]],
-    ['LoadBalancer', [slices, services]],
-    ['NodePort', [slices, services]],
+    ['LoadBalancer', [slices, services, '* statefulsets: list watch']],
+    ['NodePort', [slices, services, '* statefulsets: list watch']],
     ['Ingress', [slices, writable('ingresses'), services]],
     ['HTTPRoute', [slices, gateways, writable('httproutes'), services]],
     ['TLSRoute', [slices, gateways, services, writable('tlsroutes')]],
   ])('allowing %s adds only what it needs', async (kind, expected) => {
     expect(await added({ allowExpose: [kind] })).toEqual(expected);
+  });
+
+  test.each(ALL_FLAGS['allow-expose'].choices)('allowing %s grants all that the code asks for', async (kind) => {
+    const { rules } = find(await render({ allowExpose: [kind] }), 'ClusterRole');
+    for (const { verb, collection } of exposePermissions([kind])) {
+      const apiGroups = [collection.apiVersion.split('/').at(-2) ?? ''];
+      expect(rules).toContainEqual({
+        apiGroups,
+        resources: [collection.resource],
+        verbs: expect.arrayContaining([verb]),
+      });
+    }
   });
 
   test('readiness gates are opt-in', async () => {

@@ -16,6 +16,9 @@
 {{- include "poddns.rule" (list "" "events" "create") -}}
 {{- if .Values.rbac.readinessGates }}{{ include "poddns.rule" (list "" "pods/status" "patch") }}{{ end -}}
 {{- end -}}
+{{- if or (has "LoadBalancer" $exposed) (has "NodePort" $exposed) -}}
+{{- include "poddns.rule" (list "apps" "statefulsets" "list watch") -}}
+{{- end -}}
 {{- if has "Ingress" $exposed -}}
 {{- include "poddns.rule" (list "networking.k8s.io" "ingresses" (print "list watch" $writes)) -}}
 {{- end -}}
