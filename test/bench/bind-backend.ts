@@ -1,0 +1,74 @@
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { watch } from 'node:fs';
+import packet, { type Answer } from 'dns-packet';
+import { startBind, type Bind } from '../lab/bind.ts';
+import { Writes, type Backend, type Zones } from './backend.ts';
+import { addressAt, ZONE } from './objects.ts';
+import { range } from './report.ts';
+
+/** A client with no cache, and one socket for all its questions. */
+async function connect({ host, port }: Bind) {
+  const socket = createSocket('udp4');
+  const open = new Map<number, (answers: Answer[]) => void>();
+  let lastId = 0;
+  socket.on('message', (bytes) => {
+    const { id, answers = [] } = packet.decode(bytes);
+    open.get(id!)?.(answers);
+  });
+  socket.connect(port, host);
+  await once(socket, 'connect');
+  const ask = (name: string, type: 'A' | 'SOA') =>
+    new Promise<Answer[]>((resolve) => {
+      const id = (lastId = (lastId + 1) % 65_536);
+      const send = () => socket.send(packet.encode({ type: 'query', id, questions: [{ name, type }] }));
+      const again = setInterval(send, 500);
+      open.set(id, (answers) => {
+        clearInterval(again);
+        open.delete(id);
+        resolve(answers);
+      });
+      send();
+    });
+  return { ask, close: () => socket.close() };
+}
+
+export const foreignName = (index: number, zone: string): string => `foreign-${index}.${zone}`;
+export const foreignAddress = (index: number): string => addressAt(100, index);
+
+export async function bindBackend(
+  { names, foreign = 0 }: Zones = { names: [ZONE] },
+): Promise<Backend & { bind: Bind }> {
+  const lines = range(foreign).map((index) => `${foreignName(index, names[0])}. A ${foreignAddress(index)}`);
+  const bind = await startBind({ zones: names, records: { [names[0]]: lines.join('\n') }, options: 'querylog yes;' });
+  const client = await connect(bind);
+  const writes = new Writes();
+  const journals = watch(bind.dir, (_, file) => file?.endsWith('.jnl') && writes.note());
+  const sumOverZones = async (amount: (zone: string) => Promise<number>) => {
+    let sum = 0;
+    for (const zone of names) sum += await amount(zone);
+    return sum;
+  };
+  const namesIn = async (zone: string) =>
+    new Set((await bind.dump(zone)).filter((line) => line.includes(' IN A ')).map((line) => line.split(' ')[0])).size;
+  const serialOf = async (zone: string) => ((await client.ask(zone, 'SOA'))[0] as packet.SoaAnswer).data.serial!;
+  return {
+    bind,
+    flags: bind.flags,
+    env: bind.env,
+    writes,
+    addressesAt: async (name) => (await client.ask(name, 'A')).flatMap((it) => (it.type === 'A' ? it.data : [])),
+    // Each zone also has its name server's address.
+    countNames: async () => (await sumOverZones(namesIn)) - names.length - foreign,
+    // Every update raises the serial, and only the program under test signs its queries and transfers with this key.
+    calls: async () => ({
+      writes: await sumOverZones(serialOf),
+      reads: bind.log().match(/\/key poddns \S+ query: /g)?.length ?? 0,
+    }),
+    async stop() {
+      journals.close();
+      client.close();
+      await bind.stop('SIGKILL');
+    },
+  };
+}

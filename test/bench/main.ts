@@ -1,0 +1,68 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpus, loadavg, totalmem } from 'node:os';
+import { Argument, Command, InvalidArgumentError } from 'commander';
+import { bindBackend } from './bind-backend.ts';
+import { FASTEST_PEER, peer } from './peer.ts';
+import { nodeArgs, OWNER } from './programs.ts';
+import { markdown, progress, type Options, type Result } from './report.ts';
+import { borrowStage, lendStage, stopStage } from './stage.ts';
+
+const scenarios: Record<string, (options: Options) => Promise<Result>> = { peer };
+
+function positive(text: string): number {
+  if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
+  return Number(text);
+}
+const whole = (text: string): number => Math.ceil(positive(text));
+const pattern = (text: string): RegExp => new RegExp(text, 'i');
+
+const command = new Command('npm run bench --')
+  .description('Measure the built poddns. Tables go to stdout, progress to stderr. Needs Linux and the lab.')
+  .addArgument(new Argument('[scenario...]', 'By default, all').choices(Object.keys(scenarios)))
+  .option('--pods <number>', 'Published pods in peer and providers', whole)
+  .option('--scale <factor>', 'Multiply every size by this', positive, 1)
+  .option('--moves <number>', 'Timed moves in each measurement', whole)
+  .option('--only <pattern>', 'Only these programs, providers, features or shapes', pattern, /(?:)/)
+  .option('--via <pattern>', 'In shapes, only these sources and providers', pattern, /(?:)/)
+  .option('--timeout <seconds>', 'Give up on one command after this long', positive, 120)
+  .option('--peer-flags <flags>', 'How external-dns is tuned', FASTEST_PEER)
+  .option('--node-args <flags>', 'For the Node that runs poddns, such as --cpu-prof')
+  .option('--json <file>', "Keep the figures here, beside other scenarios' that it already holds")
+  .option('--keep <file>', 'Leave the last cluster up until interrupted, and describe it in this file')
+  .option('--cluster <file>', 'Use the cluster that a run with --keep holds')
+  .parse();
+const flags = command.opts();
+const options = { ...flags, timeoutMs: flags.timeout * 1000 } as Options;
+
+// etcd and BIND then wait for no disk, whose speed varies more between machines than anything measured here.
+if (existsSync('/dev/shm')) process.env.TMPDIR ??= '/dev/shm';
+nodeArgs.push(...(flags.nodeArgs?.split(' ') ?? []));
+if (flags.cluster) borrowStage(flags.cluster);
+
+const saved = flags.json && existsSync(flags.json) ? JSON.parse(readFileSync(flags.json, 'utf8')) : {};
+const machine = `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start`;
+console.log(`${machine}\n`);
+
+let hasFailed = false;
+for (const name of command.args.length > 0 ? command.args : Object.keys(scenarios)) {
+  try {
+    const result = await scenarios[name](options);
+    console.log([`## ${name}\n`, ...result.tables.map(markdown)].join('\n'));
+    saved[name] = { machine, ...result };
+    if (flags.json) writeFileSync(flags.json, JSON.stringify(saved, null, 2));
+  } catch (error) {
+    hasFailed = true;
+    console.error(`The scenario ${name} failed:`, error);
+  }
+}
+
+if (flags.keep) {
+  const { kubeconfig } = lendStage(flags.keep);
+  const { env, flags: provider } = await bindBackend();
+  const variables = Object.entries({ ...env, KUBECONFIG: kubeconfig }).map(([name, value]) => `${name}=${value}`);
+  const byHand = [...variables, 'node dist/poddns.js run', ...provider, `--txt-owner-id=${OWNER}`].join(' ');
+  progress(`Up until process ${process.pid} is interrupted. Pass --cluster ${flags.keep}, or run:\n${byHand}`);
+} else {
+  await stopStage();
+  process.exit(Number(hasFailed));
+}

@@ -1,0 +1,44 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import type { LabProcess, ProcessResult } from '../lab/process.ts';
+
+/** A process or thread can end at any moment, and takes its files with it. */
+function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, 'latin1');
+  } catch {
+    return '';
+  }
+}
+
+const memory = (pid: number, field: string): number =>
+  Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readProc(`${pid}/status`))?.[1] ?? 0) / 1024;
+
+export const peakMiB = (pid: number): number => memory(pid, 'VmHWM');
+export const residentMiB = (pid: number): number => memory(pid, 'VmRSS');
+
+/** Of all threads. The scheduler counts nanoseconds, whereas the ticks of `stat` are longer than a whole move. */
+export const cpuMs = (pid: number): number =>
+  readdirSync(`/proc/${pid}/task`).reduce(
+    (sum, thread) => sum + Number(readProc(`${pid}/task/${thread}/schedstat`).split(' ')[0]) / 1e6,
+    0,
+  );
+
+export interface Usage {
+  ms: number;
+  peakMiB: number;
+}
+
+/** Follows a process that has just been started to its end, which must come in time and with exit code 0. */
+export async function usageOf(started: LabProcess, timeoutMs: number): Promise<Usage & ProcessResult> {
+  const startedAt = performance.now();
+  let peak = 0;
+  const sampler = setInterval(() => (peak = Math.max(peak, peakMiB(started.pid))), 10);
+  const deadline = setTimeout(() => started.signal('SIGKILL'), timeoutMs);
+  const result = await started.exited;
+  const ms = performance.now() - startedAt;
+  clearInterval(sampler);
+  clearTimeout(deadline);
+  if (ms >= timeoutMs) throw new Error(`Not done after ${timeoutMs / 1000} s, at ${Math.round(peak)} MiB`);
+  if (result.code !== 0) throw new Error(`Exit code ${result.code}\n${started.output().slice(-1500)}`);
+  return { ...result, ms, peakMiB: peak };
+}
