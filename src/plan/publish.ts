@@ -146,7 +146,12 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>):
       ? !setIdentifier !== !wanted.setIdentifier
       : (type === 'CNAME' || wanted.type === 'CNAME') && !BESIDE_CNAME.includes(type);
   const obstacles = contents.at(wanted.name).filter((set) => excludes(set) && !replaced.has(set));
-  const standings = obstacles.map((set) => ({ set, standing: standingOf(set, wanted.services, draft.context) }));
+  const found = obstacles.map((set) => ({ set, standing: standingOf(set, wanted.services, draft.context) }));
+  // A legacy marker sits at the name itself, and goes with the set that it marks.
+  const leaving = found.flatMap(({ standing }) => standing.adoptable);
+  const standings = found.filter(
+    ({ set }) => !set.values.every((value) => leaving.some((it) => it.marker === set && it.value === value)),
+  );
 
   for (const { set, standing } of standings) {
     const mark = set.unmodelled ? undefined : contents.markOf(set);

@@ -106,10 +106,11 @@ function stepsOf(writes: readonly Change[]): Change[][] {
   const blocks = blockers(writes);
   const rank = (change: Change): number => {
     if (blocks.has(change)) return 1;
-    if (change.markerOf) return change.after ? 0 : 3;
-    return 2;
+    if (change.markerOf) return change.after ? 0 : 4;
+    // An SRV value must not land when its target is refused.
+    return change.key.type === 'SRV' && change.after ? 3 : 2;
   };
-  return [0, 1, 2, 3].map((step) => writes.filter((it) => rank(it) === step)).filter((step) => step.length > 0);
+  return [0, 1, 2, 3, 4].map((step) => writes.filter((it) => rank(it) === step)).filter((step) => step.length > 0);
 }
 
 /** The deletions that make way for a CNAME, or that take one out of the way. */
