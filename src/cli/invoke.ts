@@ -1,16 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
-import { ClusterError } from '../cluster/api.ts';
-import { ProviderError, UsageError } from '../provider/errors.ts';
+import { UsageError } from '../provider/errors.ts';
 import { parseKeyword } from '../util/typed.ts';
 import { anyOf, quoted } from '../util/wording.ts';
+import { isExpected } from './expected.ts';
 import { readFlags, secretsIn } from './flag-values.ts';
 import { createLogger } from './logger.ts';
 import type { Parsed } from './program.ts';
-
-/** An error whose message is meant for the user, rather than a bug. */
-export function isExpected(error: unknown): error is Error {
-  return error instanceof UsageError || error instanceof ClusterError || error instanceof ProviderError;
-}
 
 /** Runs a parsed command, and resolves with its exit code. */
 export async function invoke({ name, spec, typed, argument }: Parsed): Promise<number> {

@@ -47,8 +47,12 @@ export function isHopeless({ status }: ClusterError, failures: number): boolean 
 
 export interface SessionOptions {
   readonly goal?: Goal;
-  /** It writes nothing, so manifests may be forecast from, and speak for any cluster. */
-  readonly isPreview?: boolean;
+  /** Under `-f`, workloads stand in for their pods. Only for a command that writes nothing. */
+  readonly forecasts?: boolean;
+  /** Under `-f`, our owner id is ours in any cluster. Only for a command that writes nothing. */
+  readonly speaksForAnyCluster?: boolean;
+  /** Only the zones are read. */
+  readonly readsNoServices?: boolean;
   readonly follows?: boolean;
   readonly observer?: Observer;
   readonly account?: AccountOptions;
@@ -101,7 +105,7 @@ export class Session {
   /** The whole pipeline, not yet started. */
   async createEngine(): Promise<Engine> {
     const { flags, options } = this;
-    const { goal = { kind: 'sync' }, isPreview = false, observer = {} } = options;
+    const { goal = { kind: 'sync' }, speaksForAnyCluster = false, observer = {} } = options;
     // Mistakes in flags are reported before anything is contacted.
     ownerOf(flags, flags['cluster-id'] ?? FILES_CLUSTER, false);
     recordSettingsOf(flags);
@@ -111,7 +115,7 @@ export class Session {
     const isHandover = goal.kind === 'purge' || goal.kind === 'release';
     const given = flags['cluster-id'];
     const cluster = given ?? (fromFiles || isHandover ? FILES_CLUSTER : await readClusterId(await this.connect()));
-    const owner = ownerOf(flags, cluster, (fromFiles && isPreview) || (isHandover && given === undefined));
+    const owner = ownerOf(flags, cluster, (fromFiles && speaksForAnyCluster) || (isHandover && given === undefined));
     const engine = new Engine({
       ...(await this.publisherParts(owner)),
       account: new Account(provider, { ...options.account, stopping: this.stopping.signal }),
@@ -151,8 +155,8 @@ export class Session {
       new Resolver({ clock: systemClock, lookUp, allowedDomains: domainsOf(flags, 'resolve-domains') });
 
     const goal = options.goal?.kind;
-    const readsServices = goal !== 'purge' && goal !== 'release';
-    const exposes = flags['allow-expose'].length > 0 && goal !== 'release' && goal !== 'adopt';
+    const readsServices = goal !== 'purge' && goal !== 'release' && !options.readsNoServices;
+    const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
     const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
     const environment = needsCluster ? await this.environment() : undefined;
     let source: Source;
@@ -160,7 +164,7 @@ export class Session {
       source = new LiveSource(environment, scope);
     } else {
       const { ManifestSource } = await import('../cluster/manifest-source.ts');
-      const settings = { ...scope, forecasts: options.isPreview ?? false };
+      const settings = { ...scope, forecasts: options.forecasts ?? false };
       source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
     }
     const waysIn = exposes

@@ -1,2 +1,108 @@
+import { readClusterId } from '../../cluster/api.ts';
+import type { HttpApi } from '../../cluster/http-api.ts';
+import type { Engine } from '../../controller/engine.ts';
+import type { PublisherParts } from '../../controller/publisher.ts';
+import { passesFilter } from '../../dns/names.ts';
+import { sentenceOf } from '../../records/notice.ts';
+import { counted, printable } from '../../util/wording.ts';
+import { missingPermissions, permissionsFor } from '../check/permissions.ts';
+import { Checklist, type Result } from '../check/result.ts';
+import { checkZones } from '../check/zones.ts';
 import type { Handler } from '../command-table.ts';
-export const check: Handler = () => Promise.resolve(2);
+import type { Flags } from '../flags.ts';
+import { sortedNotices } from '../output/report.ts';
+import { aligned, colorsFor, jsonLines, print } from '../output/terminal.ts';
+import { openApi, Session, type SessionOptions } from '../session.ts';
+import { ownerIdOf, recordSettingsOf } from '../settings.ts';
+import { planOnce } from './plan.ts';
+
+/** Stands in for what is missing, so that the checks that do not depend on it go on. */
+const UNSET = 'unset';
+
+export const check: Handler = async ({ flags }) => {
+  recordSettingsOf(flags);
+  const list = new Checklist();
+  const ownerId = await list.attempt('owner', () => ownerIdOf(flags));
+  const api = await list.attempt('cluster', () => reach(flags, list));
+  const clusterId = flags['cluster-id'] ?? (api && (await list.attempt('permissions', () => readClusterId(api))));
+  const complete = { ...flags, 'txt-owner-id': ownerId ?? UNSET, 'cluster-id': clusterId ?? UNSET };
+
+  const read = async <Value>(
+    check: string,
+    options: SessionOptions,
+    work: (session: Session) => Promise<Value>,
+  ): Promise<Value | undefined> => {
+    const session = new Session(complete, options);
+    return list.attempt(check, () => work(session)).finally(() => session.close());
+  };
+  // Each side is tried alone if the two cannot be read together.
+  const engine = api && (await read('access', {}, planOnce));
+  const parts = engine?.parts ?? (api && (await read('access', {}, (session) => session.readCatalog())));
+  const zones = engine ?? (await read('provider', { readsNoServices: true }, planOnce));
+
+  if (api) await list.attempt('permissions', () => checkPermissions(list, api, flags, parts));
+  if (zones) await checkZones(list, zones, flags, ownerId !== undefined && clusterId !== undefined);
+  if (parts) checkServices(list, parts, engine);
+
+  print(render(list.results, flags));
+  return list.results.some(({ status }) => status === 'failed' || (flags.strict && status === 'warning')) ? 2 : 0;
+};
+
+async function reach(flags: Flags, list: Checklist): Promise<HttpApi> {
+  const api = await openApi(flags);
+  // Every account may ask what it is allowed, so this fails only on the network or the credentials.
+  await missingPermissions(api, permissionsFor(flags, api.namespace, []).slice(0, 1));
+  list.add('cluster', 'ok', `Reached the API server at ${api.server}.`);
+  return api;
+}
+
+async function checkPermissions(
+  list: Checklist,
+  api: HttpApi,
+  flags: Flags,
+  parts: PublisherParts | undefined,
+): Promise<void> {
+  const needed = permissionsFor(flags, api.namespace, [...(parts?.catalog.allPublications() ?? [])]);
+  list.addAll(
+    'permissions',
+    'failed',
+    await missingPermissions(api, needed),
+    `All ${needed.length} that a run needs are granted.`,
+  );
+}
+
+function checkServices(list: Checklist, { catalog, board }: PublisherParts, engine: Engine | undefined): void {
+  const publications = [...catalog.allPublications()];
+  if (publications.length === 0)
+    return list.add(
+      'services',
+      'warning',
+      'No Service is published; annotate a headless one with poddns/hostname, or check the filters.',
+    );
+  const requests = engine?.reader.hasZones ? publications.flatMap((it) => it.requests) : [];
+  const zoneless = requests.filter(
+    ({ hostname }) =>
+      passesFilter(hostname, catalog.settings.domainFilter) &&
+      engine?.planner.router.routeOf(hostname).chosen.length === 0,
+  );
+  for (const { service, hostname } of zoneless) {
+    list.add(
+      'services',
+      'failed',
+      `${service.key}: no zone holds ${hostname}, so it is not published; create the zone, or check the zone and domain filters.`,
+    );
+  }
+  const notices = sortedNotices(board.current).map(sentenceOf);
+  list.addAll('services', 'warning', notices, `${counted(publications.length, 'Service')} to publish, with no notice.`);
+}
+
+function render(results: readonly Result[], flags: Flags): string[] {
+  const count = (wanted: Result['status']): number => results.filter(({ status }) => status === wanted).length;
+  if (flags.output === 'json')
+    return jsonLines({ checks: results, failed: count('failed'), warnings: count('warning') });
+  const { green, yellow, red } = colorsFor(flags);
+  const paints = { ok: green, warning: yellow, failed: red };
+  const lines = aligned(results.map(({ status, check, message }) => [status, check, printable(message)]));
+  const painted = results.map(({ status }, index) => paints[status](lines[index] ?? ''));
+  return [...painted, '', `${counted(count('failed'), 'failure')}, ${counted(count('warning'), 'warning')}.`];
+}

@@ -14,7 +14,7 @@ import { markerWord } from '../settings.ts';
 // Every command here makes one plan, shows it, and applies it or not.
 
 export const diff: Handler = async (invocation) => {
-  const session = new Session(invocation.flags, { isPreview: true });
+  const session = new Session(invocation.flags, { forecasts: true, speaksForAnyCluster: true });
   try {
     const engine = await planOnce(session);
     const report = reportOf(engine);

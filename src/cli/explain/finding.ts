@@ -1,0 +1,9 @@
+export type Stage = 'Service' | 'Pod' | 'Objects' | 'Wanted' | 'Owner' | 'Provider' | 'DNS' | 'Names';
+
+/** What one stage of the path from Service to DNS answer says. */
+export interface Finding {
+  readonly stage: Stage;
+  readonly facts: readonly string[];
+  /** Why the path ends or parts here, with the remedy. */
+  readonly problem?: string | undefined;
+}

@@ -1,0 +1,105 @@
+import type { Engine } from '../../controller/engine.ts';
+import type { ManagedZone } from '../../controller/managed-zone.ts';
+import { passesFilter } from '../../dns/names.ts';
+import { keyOf, type RecordSet } from '../../dns/record-set.ts';
+import type { Claim } from '../../ownership/marker.ts';
+import { standingOf } from '../../plan/standing.ts';
+import type { ZoneContents } from '../../plan/zone-contents.ts';
+import type { WantedName } from '../../records/merge.ts';
+import { describeAction, showType, showValues } from '../output/describe.ts';
+import type { Finding } from './finding.ts';
+
+export function describeSet(set: RecordSet): string {
+  return `${showType(set)} ${set.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(set.type, set.values.toSorted())}  ttl ${set.ttl}`;
+}
+
+export function wantedFinding({ sets, notices, doubt }: WantedName, where = ''): Finding {
+  const remarks = notices.map(({ service, text }) => `${service}: ${text}`);
+  const isEmpty = sets.length === 0;
+  const nothing = doubt ? 'not known yet, so its records stay as they are' : 'nothing';
+  const facts = [
+    ...(isEmpty ? [nothing] : sets.map(describeSet)).map((it) => it + where),
+    ...remarks.slice(Number(isEmpty)),
+  ];
+  return { stage: 'Wanted', facts, problem: isEmpty ? remarks[0] : undefined };
+}
+
+/** For each zone that should hold the name or still does: what is wanted there, who owns it, and what is stored. */
+export function zoneFindings(name: string, engine: Engine): Finding[] {
+  const { enclosing, chosen } = engine.planner.router.routeOf(name);
+  if (!passesFilter(name, engine.parts.catalog.settings.domainFilter)) {
+    return [
+      {
+        stage: 'Wanted',
+        facts: [],
+        problem: `--domain-filter or --exclude-domains leaves ${name} out; use a name that they allow.`,
+      },
+    ];
+  }
+  if (chosen.length === 0) {
+    const problem =
+      engine.reader.error?.message ?? `No zone holds ${name}; create the zone, or check the zone and domain filters.`;
+    return [{ stage: 'Provider', facts: [], problem }];
+  }
+  const zones = enclosing.filter((zone) => chosen.includes(zone) || zone.contents?.marksAt(name).length);
+  return zones.flatMap((zone): Finding[] => {
+    const { contents, listingError } = zone;
+    if (!contents) return [{ stage: 'Provider', facts: [], problem: listingError?.message }];
+    const where = zones.length > 1 ? `  in ${zone.name} (${zone.visibility ?? 'public'} ${zone.id})` : '';
+    const wanted = engine.planner.wantedIn(zone, contents, name);
+    const isKeptPrivate =
+      wanted.withheld.length > 0 && wanted.notices.length === 0 && zones.length > 1 && zone.visibility !== 'private';
+    const finding = wantedFinding(wanted, where);
+    const privacy = isKeptPrivate ? ['its values are not for a public zone, so only the private zone has them'] : [];
+    const lacksTargets =
+      wanted.withheld.includes('SRV') && !isKeptPrivate
+        ? 'None of the names that it would point at can be published; explain one of them.'
+        : undefined;
+    return [
+      { ...finding, facts: [...finding.facts, ...privacy], problem: finding.problem ?? lacksTargets },
+      ownerFinding(name, zone, contents, engine),
+      providerFinding(name, zone, contents, engine),
+    ];
+  });
+}
+
+function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, { parts: { owner } }: Engine): Finding {
+  const describeClaim = (claim: Claim): string => {
+    const cluster = claim.cluster ? ` in the cluster ${claim.cluster}` : '';
+    const parked = claim.parkedUntil ? `, parked until ${new Date(claim.parkedUntil * 1000).toISOString()}` : '';
+    return `${claim.owner}${owner.holds(claim) ? ' (us)' : cluster} for ${claim.resource}${claim.share ? ', shared' : ''}${parked}`;
+  };
+  const facts = contents.at(name).map((set) => {
+    const { ours, rivals } = standingOf(set, [], {
+      owner,
+      contents,
+      mayWriteAt: (place) => place.endsWith(`.${zone.name}`),
+    });
+    return `${showType(set)}: ${[...ours.map(({ claim }) => claim), ...rivals].map(describeClaim).join('; ') || 'nobody'}`;
+  });
+  const skip = zone.agenda.planAt(name)?.skips.find(({ kind }) => kind === 'conflict' || kind === 'held');
+  const problem =
+    skip &&
+    `${keyOf(skip.key)} is ${skip.kind === 'held' ? 'no longer wanted, but is kept' : 'skipped'}: ${skip.reason}.`;
+  return { stage: 'Owner', facts: facts.length > 0 ? facts : ['nobody'], problem };
+}
+
+function providerFinding(name: string, zone: ManagedZone, contents: ZoneContents, engine: Engine): Finding {
+  const stored = contents.at(name).map(describeSet);
+  const facts = (stored.length > 0 ? stored : ['nothing']).map(
+    (it) => `${it}  in ${zone.name} (${engine.parts.account.provider.name})`,
+  );
+  const { units = [], skips = [] } = zone.agenda.planAt(name) ?? {};
+  const obstacles = units.length > 0 ? engine.obstacles(zone) : undefined;
+  const skip = [...units.flatMap(({ id }) => obstacles?.get(id) ?? []), ...skips].find(
+    ({ kind }) => kind === 'failed' || kind === 'policy',
+  );
+  if (skip) return { stage: 'Provider', facts, problem: `${keyOf(skip.key)} is skipped: ${skip.reason}.` };
+  const pending = units.flatMap(({ actions }) => actions).map(describeAction);
+  const remedy = 'check that poddns run is up and leading, and see its log, or run poddns sync';
+  return {
+    stage: 'Provider',
+    facts,
+    problem: pending.length > 0 ? `A change has not been applied (${pending.join('; ')}); ${remedy}.` : undefined,
+  };
+}
