@@ -1,7 +1,9 @@
 import type { MirrorEnvironment } from '../cluster/mirror.ts';
 import type { Resolver } from '../cluster/resolver.ts';
+import type { Source } from '../cluster/source.ts';
 import type { WaysIn } from '../cluster/ways-in.ts';
 import type { Owner } from '../ownership/owner.ts';
+import type { Catalog } from '../records/catalog.ts';
 import type { Flags } from './flags.ts';
 
 export { exposePermissions } from '../expose/kinds.ts';
@@ -14,6 +16,9 @@ export interface ExposeWiring {
   readonly owner: Owner | undefined;
   /** A resolver for this module alone, with the operator's servers and allowed domains. */
   readonly createResolver: () => Resolver;
+  readonly source: Source;
+  readonly catalog: Catalog;
+  readonly isPreview: boolean;
   /** No Service is read, and every object of the owner id is to be deleted. */
   readonly purges: boolean;
 }

@@ -168,7 +168,16 @@ export class Session {
       source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
     }
     const waysIn = exposes
-      ? await createWaysIn({ flags, environment, owner, createResolver, purges: goal === 'purge' })
+      ? await createWaysIn({
+          flags,
+          environment,
+          owner,
+          createResolver,
+          source,
+          catalog,
+          purges: goal === 'purge',
+          isPreview: options.forecasts ?? false,
+        })
       : undefined;
     return { source, catalog, resolver: createResolver(), board: new NoticeBoard(systemClock), waysIn };
   }

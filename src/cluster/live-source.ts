@@ -199,7 +199,10 @@ export class LiveSource implements Source {
       slice && this.required.has(slice.serviceKey) ? slice : undefined,
     );
     this.indexPods(left, joined);
-    for (const slice of [left, joined]) if (slice) this.onChange(slice.serviceKey);
+    // `resolve-in-cluster` reads DNS-name slices of Services that are not published.
+    for (const slice of [before, after])
+      if (slice && (this.required.has(slice.serviceKey) || slice.addressType === 'FQDN'))
+        this.onChange(slice.serviceKey);
   }
 
   private indexPods(before: Slice | undefined, after: Slice | undefined): void {

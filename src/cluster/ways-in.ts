@@ -18,6 +18,7 @@ export interface WaysInListener {
   /** All the notices that it now has for a Service. */
   onNotices(service: ServiceKey, notices: readonly Notice[]): void;
   onApplied(action: ObjectAction): void;
+  sawAnnotationGo(service: ServiceKey): boolean;
 }
 
 /** The seam between the path to DNS and the module that keeps Kubernetes objects. */
@@ -25,6 +26,8 @@ export interface WaysIn {
   start(listener: WaysInListener): void;
   /** Called each time that any Service has been worked out, also when it is not published or is gone. */
   update(key: ServiceKey, publication: Publication | undefined, slices: readonly Slice[]): void;
+  /** Called after each round of planning once the zones have been tried, with the names whose holders may have changed. */
+  review(names: ReadonlySet<string>): void;
   /** Keeps its identity until it changes. Undefined means not known yet, which leaves the pod's records alone. */
   wayIn(key: ServiceKey, podName: string): WayIn | undefined;
   /** Slices that it keeps itself, which are no input to records. */

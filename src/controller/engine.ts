@@ -159,6 +159,8 @@ export class Engine {
     const names = catalog.takeChanged(this.dirtyNames);
     this.dirtyNames = new Set();
 
+    if (this.reader.hasTriedAll) this.parts.waysIn?.review(names);
+
     const busyZones = new Set<ManagedZone>();
     for (const { name, plans, notices } of this.planner.plan(names, clock.now())) {
       board.post(name, notices);

@@ -46,7 +46,12 @@ export class Publisher implements Evidence {
       onWork();
     };
     resolver.onChange = onChange;
-    waysIn?.start({ onChange, onApplied, onNotices: (service, notices) => board.post(`objects ${service}`, notices) });
+    waysIn?.start({
+      onChange,
+      onApplied,
+      sawAnnotationGo: (service) => this.sawAnnotationGo(service),
+      onNotices: (service, notices) => board.post(`objects ${service}`, notices),
+    });
     source.start(onChange);
   }
 

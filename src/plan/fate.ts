@@ -69,7 +69,7 @@ export function fateOf(mark: Mark, catalog: Catalog, evidence: Evidence, setting
   };
 }
 
-function fateOfService(service: ServiceKey, catalog: Catalog, evidence: Evidence, prune: boolean): Fate {
+export function fateOfService(service: ServiceKey, catalog: Catalog, evidence: Evidence, prune: boolean): Fate {
   const publication = catalog.publication(service);
   if (publication) {
     if (publication.state !== 'published') return { kind: 'stay' };

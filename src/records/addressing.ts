@@ -34,7 +34,7 @@ export interface Addressing {
 }
 
 /** `unknown` leaves records as they are, and `missing` leaves the member out. Each holds the reason. */
-export type Gap = { readonly unknown: string } | { readonly missing: string };
+export type Gap = { readonly unknown: string } | { readonly missing: string; readonly isComing?: boolean };
 
 export function isDnsName(target: string): boolean {
   return target !== FORECAST_ADDRESS && !parseAddress(target);
@@ -80,7 +80,10 @@ function chooseWayIn(request: Request, subject: Subject): Choice {
   if (targets.length > 0) return { kind, targets };
   return {
     kind,
-    gap: { missing: `its ${request.config.expose?.kind} has no address yet; check that object's status` },
+    gap: {
+      missing: `its ${request.config.expose?.kind} has no address yet; check that object's status`,
+      isComing: true,
+    },
   };
 }
 

@@ -68,7 +68,10 @@ export function memberOf(endpoint: Endpoint, ports: readonly Port[], context: Me
     draft.hasUnknownNames ||= naming.incomplete;
     draft.isUnaddressed ||= !('values' in addressing);
     if ('missing' in addressing)
-      draft.notices.push({ kind: 'skipped', text: `${who} is skipped: ${addressing.missing}.` });
+      draft.notices.push({
+        kind: addressing.isComing ? 'waiting' : 'skipped',
+        text: `${who} is skipped: ${addressing.missing}.`,
+      });
     else if ('unknown' in addressing) draft.addUnknown(request, identity, naming, addressing.unknown);
     else draft.add(request, identity, naming, addressing);
   }
@@ -148,7 +151,8 @@ class Draft {
       for (const { name, fleeting } of naming.names) {
         this.offer(request, member, name, 'pod', type, value, { isPodAddress, fleeting });
       }
-      if (member.ready && request.config.publish.service) {
+      // Behind a path, a pod that is not ready has no other name.
+      if ((member.ready || request.config.expose?.byPath) && request.config.publish.service) {
         this.offer(request, member, request.hostname, 'service', type, value, { isPodAddress });
       }
     }

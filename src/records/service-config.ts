@@ -4,7 +4,7 @@ import type { Properties } from '../dns/record-set.ts';
 import { parseKeyword, parseMilliseconds, parseWholeNumber, splitList } from '../util/typed.ts';
 import { anyOf, quoted } from '../util/wording.ts';
 import { AnnotationReader } from './annotation-reader.ts';
-import { EXPOSE_KEYS, readExposeOptions, type ExposeOptions } from './expose-options.ts';
+import { EXPOSE_KEYS, readExposeOptions, readResolveInCluster, type ExposeOptions } from './expose-options.ts';
 import type { Service } from './objects.ts';
 import { LIMITS, OWN_PREFIX, type RecordSettings } from './settings.ts';
 import {
@@ -113,6 +113,7 @@ export function readService(service: Service, settings: RecordSettings): Reading
   if (!passesFilters(service, settings)) return { excluded: 'filtered' };
 
   reader.rejectUnknownKeys(KNOWN_KEYS);
+  readResolveInCluster(reader, service, settings);
   const typed = typedHostnames(reader, service, settings);
   if (typed.outer.length + typed.inner.length === 0 && reader.faults.length === 0) {
     return { excluded: !service.headless && reader.text('hostname') ? 'not-headless' : 'unannotated' };
@@ -172,7 +173,7 @@ function readConfig(
       return [];
     });
 
-  const expose = readExposeOptions(reader, settings);
+  const expose = readExposeOptions(reader, service, settings);
   const outerKinds = readOuterKinds(reader, service, settings, expose);
   const innerKinds = readKinds(reader, 'internal-endpoints-type');
   const outer = new Set(parseHostnames(typed.outer));
@@ -180,7 +181,7 @@ function readConfig(
   for (const both of [...inner].filter((hostname) => innerKinds && outer.has(hostname))) {
     reader.reject('internal-hostname', both, 'a name that is not also in the hostname annotation');
   }
-  const parts = reader.keywords('publish', PARTS) ?? PARTS;
+  const parts = reader.keywords('publish', PARTS) ?? (expose?.byPath ? ['service'] : PARTS);
   const families = reader.keywords('ip-families', ['IPv4', 'IPv6']) ?? ['IPv4', 'IPv6'];
   const parseMaxValues = (text: string): number | undefined => parseWholeNumber(text, 1, LIMITS.maxValues);
   const nameSets = [
