@@ -1,4 +1,5 @@
 import type { EventRecorder } from '../cluster/events.ts';
+import type { ObjectAction } from '../cluster/ways-in.ts';
 import type { Metrics } from '../controller/metrics.ts';
 import type { Observer } from '../controller/observer.ts';
 import type { Action } from '../plan/plan.ts';
@@ -9,6 +10,7 @@ import type { Logger } from './logger.ts';
 import { describeAction, setAsJson } from './output/describe.ts';
 
 const REPEAT_AFTER_MS = 60_000;
+const DRY_RUN = 'dry run: would ';
 const MOST_REMEMBERED = 100_000;
 
 const EVENT_REASONS: Readonly<Record<NoticeKind, string>> = {
@@ -37,7 +39,7 @@ export class ControllerObserver implements Observer {
     // A parked set's deadline moves on each time that it is planned and not written.
     const isNew = (action: Action): boolean =>
       this.isNews(`${zone.id} ${describeAction({ ...action, reason: '' })}`, Infinity);
-    for (const action of actions.filter(isNew)) this.logAction(zone, action, 'dry run: would ');
+    for (const action of actions.filter(isNew)) this.logAction(zone, action, DRY_RUN);
   };
 
   readonly onWritten: Observer['onWritten'] = (zone, written) => {
@@ -50,9 +52,13 @@ export class ControllerObserver implements Observer {
     }
   };
 
-  readonly onObjectApplied: Observer['onObjectApplied'] = ({ kind, object, service }) => {
-    this.log.info(`${service}: ${kind} ${object}`, { action: kind, object, service });
-  };
+  readonly onObjectApplied: Observer['onObjectApplied'] = (action) => this.logObjectAction(action, '');
+
+  onObjectsPlanned(actions: readonly ObjectAction[]): void {
+    const isNew = ({ kind, object }: ObjectAction): boolean =>
+      kind !== 'skip' && this.isNews(`${kind} ${object}`, Infinity);
+    for (const action of actions.filter(isNew)) this.logObjectAction(action, DRY_RUN);
+  }
 
   readonly onFailure: Observer['onFailure'] = (zone, { message, kind }) =>
     this.logError(message, { zone: zone?.name, kind });
@@ -89,6 +95,10 @@ export class ControllerObserver implements Observer {
     if (this.loggedAt.size >= MOST_REMEMBERED) this.loggedAt.clear();
     this.loggedAt.set(key, performance.now());
     return true;
+  }
+
+  private logObjectAction({ kind, object, service }: ObjectAction, prefix: string): void {
+    this.log.info(`${service}: ${prefix}${kind} ${object}`, { action: kind, object, service });
   }
 
   private logAction(zone: Zone, action: Action, prefix: string): void {

@@ -27,6 +27,9 @@ const METHODS = {
 const PROTOBUF = 'application/vnd.kubernetes.protobuf';
 const CALL_DEADLINE_MS = 30_000;
 const CREDENTIALS_LIFE_MS = 60_000;
+/** Shorter than the time after which servers and load balancers drop an idle connection. */
+const IDLE_CONNECTION_MS = 20_000;
+const KEEPALIVE_AFTER_MS = 5000;
 
 type Request = Omit<Call, 'verb'> & { readonly verb: keyof typeof METHODS };
 
@@ -37,6 +40,7 @@ export class HttpApi implements KubeApi {
   readonly namespace: string | undefined;
   private config: KubeConfig;
   private credentials: { options: Promise<RequestOptions>; madeAt: number } | undefined;
+  private agent: http.Agent | undefined;
 
   constructor(private readonly choice: KubeconfigChoice) {
     this.config = loadKubeconfig(choice);
@@ -52,13 +56,14 @@ export class HttpApi implements KubeApi {
     const abort = (): void => deadline.abort();
     const timer = setTimeout(abort, CALL_DEADLINE_MS);
     call.signal?.addEventListener('abort', abort);
+    if (call.signal?.aborted) abort();
     try {
       const response = await this.open({ ...call, signal: deadline.signal });
       const bytes = await bodyOf(response);
       const decode = response.headers['content-type']?.startsWith(PROTOBUF) ? call.decodeProtobuf : undefined;
       return (decode ? decode(bytes) : JSON.parse(bytes.toString())) as Reply;
     } catch (error) {
-      throw this.explain(error, deadline.signal);
+      throw this.failure(error, deadline.signal);
     } finally {
       clearTimeout(timer);
       call.signal?.removeEventListener('abort', abort);
@@ -73,6 +78,8 @@ export class HttpApi implements KubeApi {
   ): Promise<void> {
     try {
       const response = await this.open({ verb: 'watch', collection, query: { ...query, watch: 'true' }, signal });
+      // The kernel notices a server that has vanished long before the watch is due to end.
+      response.socket.setKeepAlive(true, KEEPALIVE_AFTER_MS);
       handlers.onOpen();
       await new Promise((resolve, reject: (error: Error) => void) => {
         const onLine = (line: string): void => {
@@ -89,18 +96,18 @@ export class HttpApi implements KubeApi {
           .on('error', reject);
       });
     } catch (error) {
-      throw this.explain(error, signal);
+      throw this.failure(error, signal);
     }
   }
 
   private async open(request: Request): Promise<IncomingMessage> {
     const used = this.currentCredentials();
-    let response = await this.send(request, await used);
+    let response = await this.send(request, await this.inTime(used, request.signal));
     if (response.statusCode === 401) {
       // The token may have been rotated or revoked, and the library caches it.
       response.resume();
       if (this.credentials?.options === used) this.reload();
-      response = await this.send(request, await this.currentCredentials());
+      response = await this.send(request, await this.inTime(this.currentCredentials(), request.signal));
     }
     if ((response.statusCode ?? 0) >= 300) throw await this.refusal(request, response);
     return response;
@@ -143,22 +150,32 @@ export class HttpApi implements KubeApi {
     return this.credentials.options;
   }
 
+  /** A plugin can wait for ever, on a login or on its own network. */
+  private inTime(credentials: Promise<RequestOptions>, signal: AbortSignal | undefined): Promise<RequestOptions> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(this.noCredentials('its plugin did not finish in time'));
+      signal?.addEventListener('abort', giveUp);
+      void credentials.then(resolve, reject).then(() => signal?.removeEventListener('abort', giveUp));
+    });
+  }
+
+  private noCredentials(reason: string): ClusterError {
+    return new ClusterError(`Cannot get credentials for ${this.server} (${reason}); check the kubeconfig's user.`, 401);
+  }
+
   private async makeCredentials(): Promise<RequestOptions> {
-    const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+    const options: RequestOptions & { headers: Record<string, string> } = { headers: {}, timeout: IDLE_CONNECTION_MS };
     try {
       await this.config.applyToHTTPSOptions(options);
     } catch (error) {
       this.credentials = undefined;
-      const reason =
-        error instanceof SyntaxError ? 'its plugin did not print JSON' : messageOf(error).trim().split('\n').at(-1);
-      throw new ClusterError(
-        `Cannot get credentials for ${this.server} (${reason}); check the kubeconfig's user.`,
-        401,
-      );
+      const isUnreadable = error instanceof SyntaxError || error instanceof TypeError;
+      const lastLine = (error as Error).message.trim().split('\n').at(-1) || 'its plugin failed';
+      throw this.noCredentials(isUnreadable ? 'its plugin did not print an ExecCredential' : lastLine);
     }
     // A token file usually ends with a line break.
     for (const [name, value] of Object.entries<string>(options.headers)) options.headers[name] = value.trim();
-    Object.assign(options.agent ?? {}, { keepAlive: true });
+    this.agent = Object.assign(options.agent as http.Agent, { keepAlive: true });
     return options;
   }
 
@@ -191,12 +208,16 @@ export class HttpApi implements KubeApi {
     return new ClusterError(`The API server refused to ${what} (${status}: ${detail}).`, status, retryAfterMs);
   }
 
-  private explain(error: unknown, signal: AbortSignal): ClusterError {
+  private failure(error: unknown, signal: AbortSignal): ClusterError {
     if (error instanceof ClusterError) return error;
+    // What broke this connection has probably broken the idle ones, and each would cost a deadline to find out.
+    for (const socket of Object.values(this.agent?.freeSockets ?? {}).flat()) socket?.destroy();
     const reason = signal.aborted ? 'no reply came in time' : messageOf(error);
-    return new ClusterError(
-      `Cannot reach the cluster at ${this.server} (${reason}); check the network, --kubeconfig and --context.`,
-    );
+    const isDistrusted = /CERT|SIGNATURE/.test(String((error as NodeJS.ErrnoException).code));
+    const suspects = isDistrusted
+      ? "the kubeconfig's certificate-authority"
+      : 'the network, --kubeconfig and --context';
+    return new ClusterError(`Cannot reach the cluster at ${this.server} (${reason}); check ${suspects}.`);
   }
 }
 

@@ -1,5 +1,5 @@
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { load } from 'js-yaml';
+import { loadAll } from 'js-yaml';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
@@ -11,9 +11,15 @@ export interface KubeconfigChoice {
   readonly context?: string | undefined;
 }
 
+interface Plugin {
+  apiVersion?: string;
+  command?: string;
+  env?: { name: string; value: string }[] | null;
+}
+
 interface RawKubeconfig {
   clusters?: { cluster?: { server?: string; 'insecure-skip-tls-verify'?: boolean } }[];
-  users?: { user?: { token?: string; tokenFile?: string; 'auth-provider'?: unknown; exec?: { command?: string } } }[];
+  users?: { user?: { token?: string; tokenFile?: string; 'auth-provider'?: unknown; exec?: Plugin } }[];
 }
 
 /** Finds the cluster as kubectl does, except that nothing is assumed when there is no configuration. */
@@ -48,14 +54,21 @@ export function loadKubeconfig({ kubeconfig, context }: KubeconfigChoice): KubeC
   return config;
 }
 
+/** As kubectl does and the library does not: a path is relative to the kubeconfig, and the plugin is told not to ask. */
+function preparePlugin(plugin: Plugin, folder: string): void {
+  if (plugin.command?.includes('/')) plugin.command = resolve(folder, plugin.command);
+  const request = { apiVersion: plugin.apiVersion, kind: 'ExecCredential', spec: { interactive: false } };
+  plugin.env = [...(plugin.env ?? []), { name: 'KUBERNETES_EXEC_INFO', value: JSON.stringify(request) }];
+}
+
 function loadFile(file: string): KubeConfig {
   const config = new KubeConfig();
   const folder = dirname(resolve(file));
   try {
-    const raw = (load(readFileSync(file, 'utf8')) ?? {}) as RawKubeconfig;
-    // The library ignores tokenFile, runs a relative plugin from the wrong folder, and refuses `kubectl proxy`.
+    const raw = (loadAll(readFileSync(file, 'utf8'))[0] ?? {}) as RawKubeconfig;
+    // The library ignores tokenFile, and refuses `kubectl proxy`.
     for (const { user } of raw.users ?? []) {
-      if (user?.exec?.command?.includes('/')) user.exec.command = resolve(folder, user.exec.command);
+      if (user?.exec) preparePlugin(user.exec, folder);
       if (!user?.tokenFile) continue;
       user['auth-provider'] = { name: 'tokenFile', config: { tokenFile: resolve(folder, user.tokenFile) } };
       delete user.token;

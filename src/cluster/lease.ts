@@ -91,6 +91,7 @@ export class Election {
   private async turn(): Promise<void> {
     const { clock, durationMs, identity } = this.options;
     if (!this.lease) await this.read();
+    if (!this.lease) await this.create();
     const { holderIdentity, leaseDurationSeconds = durationMs / 1000 } = this.lease?.spec ?? {};
     const untilExpiry = this.seenAt + leaseDurationSeconds * 1000 - clock.elapsed();
     if (holderIdentity && holderIdentity !== identity && untilExpiry > 0) {
@@ -121,14 +122,24 @@ export class Election {
     }
   }
 
+  /** It starts vacant, so that a replica that could not renew it never leads. */
+  private async create(): Promise<void> {
+    const { api, durationMs, name } = this.options;
+    const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: { name } };
+    const { collection } = this;
+    this.see(
+      await this.within(durationMs / 3, (signal) => api.call<Lease>({ verb: 'create', collection, body, signal })),
+    );
+  }
+
   private async claim(): Promise<void> {
-    const { api, clock, durationMs, identity, name } = this.options;
+    const { api, clock, durationMs, identity } = this.options;
     const began = { elapsed: clock.elapsed(), now: clock.now() };
     const microTime = new Date(began.now).toISOString().replace('Z', '000Z');
     const before = this.lease?.spec;
     const takeover = before?.holderIdentity !== identity && {
       acquireTime: microTime,
-      leaseTransitions: before ? (before.leaseTransitions ?? 0) + 1 : 0,
+      leaseTransitions: before?.acquireTime ? (before.leaseTransitions ?? 0) + 1 : 0,
     };
     const spec = {
       ...before,
@@ -137,11 +148,8 @@ export class Election {
       leaseDurationSeconds: Math.ceil(durationMs / 1000),
       renewTime: microTime,
     };
-    const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: this.lease?.metadata ?? { name }, spec };
-    const target = this.lease
-      ? { verb: 'update' as const, ...this.address }
-      : { verb: 'create' as const, collection: this.collection };
-    this.see(await this.within(durationMs / 3, (signal) => api.call<Lease>({ ...target, body, signal })));
+    const update = { verb: 'update', ...this.address, body: { ...this.lease, spec } } as const;
+    this.see(await this.within(durationMs / 3, (signal) => api.call<Lease>({ ...update, signal })));
     // A term that ran out meanwhile ends before the next begins.
     this.report();
     this.leadsUntil = { elapsed: began.elapsed + durationMs * LEADS_FOR, now: began.now + durationMs * LEADS_FOR };

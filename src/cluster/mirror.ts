@@ -17,6 +17,8 @@ const PAGE_SIZE = '500';
 const SHORTEST_WATCH_S = 25;
 const WATCH_SPREAD_S = 15;
 const SILENCE_GRACE_MS = 5000;
+/** A server that was restored from a backup accepts a watch from its future, and says nothing on it. */
+const RELIST_AFTER_SILENCE_MS = 10 * 60_000;
 const STUCK_AFTER_MS = 5 * 60_000;
 
 /** What the mirrors of one process share. */
@@ -49,6 +51,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   private resourceVersion: string | undefined;
   private failures = 0;
   private activeAt: number;
+  private heardAt = 0;
 
   constructor(
     private readonly environment: MirrorEnvironment,
@@ -74,7 +77,8 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     while (!signal.aborted) {
       this.activeAt = clock.elapsed();
       try {
-        if (this.resourceVersion === undefined) await this.list();
+        if (this.resourceVersion === undefined || this.activeAt - this.heardAt > RELIST_AFTER_SILENCE_MS)
+          await this.list();
         if (signal.aborted) return;
         if (!follows) return this.markSynced();
         const openedAt = clock.elapsed();
@@ -122,6 +126,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
 
     const before = this.items;
     this.items = listed;
+    this.heardAt = this.activeAt;
     this.resourceVersion = page.metadata.resourceVersion ?? '';
     for (const [key, item] of before) if (!listed.has(key)) onChange(item, undefined);
     for (const [key, item] of listed) if (before.get(key) !== item) onChange(before.get(key), item);
@@ -160,6 +165,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
       throw new ClusterError(`The watch of ${collection.resource} ended (${object.message}).`, object.code);
     if (this.stopping.signal.aborted) return;
     this.failures = 0;
+    this.heardAt = this.environment.clock.elapsed();
     if (type !== 'BOOKMARK') {
       const key = keyOfObject(object);
       const before = this.items.get(key);

@@ -11,7 +11,7 @@ import { Metrics } from '../../controller/metrics.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
 import { serveStatus, type Status } from '../../controller/status-server.ts';
 import { systemClock } from '../../provider/clock.ts';
-import { messageOf, UsageError } from '../../provider/errors.ts';
+import { messageOf, ProviderError, UsageError } from '../../provider/errors.ts';
 import { counted, quoted } from '../../util/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { ControllerObserver } from '../controller-observer.ts';
@@ -19,6 +19,8 @@ import { isHopeless, Session } from '../session.ts';
 import { leaseOf } from '../settings.ts';
 
 const DEFAULT_PORT = 7979;
+/** The API server forgets an Event after an hour, and a notice can hold for longer. */
+const REPOST_NOTICES_MS = 50 * 60_000;
 /** Without these nothing can be published. A missing right to anything else costs only the Services that need it. */
 const VITAL_RESOURCES = ['services', 'endpointslices', 'pods', 'leases'];
 
@@ -30,6 +32,11 @@ export const run: Handler = async (invocation) => {
     await controller.session.guard(Promise.race([controller.start().then(() => stopped), stopped]));
     invocation.log.info('Stopping.');
     return 0;
+  } catch (error) {
+    if (!(error instanceof ProviderError)) throw error;
+    // It may have been logged already, when it was not yet known to be the end.
+    controller.observer.logError(error.message);
+    return 2;
   } finally {
     await controller.stop();
   }
@@ -39,13 +46,14 @@ export const run: Handler = async (invocation) => {
 class Controller {
   readonly session: Session;
   private readonly metrics = new Metrics();
-  private readonly observer: ControllerObserver;
+  readonly observer: ControllerObserver;
   private readonly instance = process.env['HOSTNAME'] || hostname();
   private election: Election | undefined;
   private recorder: EventRecorder | undefined;
   private gates: ReadinessGates | undefined;
   private server: Server | undefined;
   private cancelSecondRead: (() => void) | undefined;
+  private cancelRepost: (() => void) | undefined;
   private hasStarted = false;
   private lacksOptionalInput = false;
 
@@ -91,7 +99,7 @@ class Controller {
     engine.start();
 
     // A dry run must not take the lease from a replica that writes.
-    if (flags['dry-run']) return;
+    if (flags['dry-run']) return this.previewObjects(engine);
     if (!flags['leader-elect']) return this.lead(engine);
     this.election = new Election({
       ...leaseOf(flags, api.namespace),
@@ -107,6 +115,7 @@ class Controller {
 
   async stop(): Promise<void> {
     this.cancelSecondRead?.();
+    this.cancelRepost?.();
     this.gates?.stop();
     await this.session.close();
     this.recorder?.stop();
@@ -139,9 +148,22 @@ class Controller {
     this.invocation.log.info(`Following ${what} as ${owner.name} in the cluster ${owner.settings.cluster}.`);
   }
 
+  private previewObjects({ parts: { waysIn }, listeners }: Engine): void {
+    listeners.progress.push(() => {
+      if (waysIn?.isQuiet) this.observer.onObjectsPlanned(waysIn.plan());
+    });
+  }
+
   private lead(engine: Engine): void {
     this.observer.events = this.recorder;
     engine.startWriting(this.mayWrite);
+    this.postNotices(engine);
+  }
+
+  private postNotices(engine: Engine): void {
+    for (const notice of engine.parts.board.announced) this.observer.postEvent(notice);
+    this.cancelRepost?.();
+    this.cancelRepost = systemClock.after(REPOST_NOTICES_MS, () => this.postNotices(engine));
   }
 
   /** A lease does not fence: the last leader's final request can land until about one lease from now. */
@@ -153,7 +175,6 @@ class Controller {
     );
     this.gates?.noteTakeover();
     this.lead(engine);
-    for (const notice of engine.parts.board.announced) this.observer.postEvent(notice);
   }
 
   private stepDown(): void {

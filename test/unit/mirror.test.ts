@@ -1,0 +1,207 @@
+import { ClusterError, SERVICES, type KubeApi, type Query, type WatchHandlers } from '../../src/cluster/api.ts';
+import { Mirror } from '../../src/cluster/mirror.ts';
+import { systemClock } from '../../src/provider/clock.ts';
+
+const object = (name: string, resourceVersion: string, value = 'a') => ({ metadata: { name, resourceVersion }, value });
+type Raw = ReturnType<typeof object>;
+
+interface Request extends Partial<WatchHandlers<Raw>> {
+  verb: string;
+  query: Query;
+  signal: AbortSignal;
+  resolve(reply?: unknown): void;
+  reject(error: unknown): void;
+}
+
+const pass = (ms = 0) => jest.advanceTimersByTimeAsync(ms);
+
+/** A mirror of a server that the test plays, one request at a time. */
+function setUp({ follows = true, heedsAborts = true } = {}) {
+  const requests: Request[] = [];
+  const changes: string[] = [];
+  const errors: string[] = [];
+  const ask = (request: Omit<Request, 'resolve' | 'reject'>) =>
+    new Promise<never>((resolve, reject) => {
+      requests.push({ ...request, resolve, reject });
+      if (heedsAborts) request.signal.addEventListener('abort', () => reject(new ClusterError('silent')));
+    });
+  const api: KubeApi = {
+    call: ({ verb, query = {}, signal }) => ask({ verb, query, signal: signal! }),
+    watch: (_collection, query, handlers, signal) => ask({ verb: 'watch', query, signal, ...(handlers as object) }),
+  };
+  const clock = { ...systemClock, random: () => 1 };
+  const mirror = new Mirror<Raw, { key: string; value: string }>(
+    { api, clock, follows, onError: ({ message }, _resource, failures) => errors.push(`${message} ${failures}`) },
+    {
+      collection: SERVICES,
+      trim: ({ metadata, value }) => ({ key: metadata.name, value }),
+      onChange: (before, after) => changes.push(`${(after ?? before)?.key}: ${before?.value} -> ${after?.value}`),
+      onSynced: () => changes.push('synced'),
+    },
+  );
+  const last = () => requests.at(-1)!;
+  return {
+    ...{ mirror, requests, changes, errors, last },
+    async page(items: Raw[], metadata: object = { resourceVersion: '10' }) {
+      await pass();
+      expect(last().verb).toBe('list');
+      last().resolve({ metadata, items });
+      await pass();
+    },
+    async fail(status: number, retryAfterMs?: number) {
+      await pass();
+      last().reject(new ClusterError(String(status), status, retryAfterMs));
+      await pass();
+    },
+    async event(type: string, object: object) {
+      try {
+        last().onEvent!({ type, object } as never);
+      } catch (error) {
+        last().reject(error);
+      }
+      await pass();
+    },
+    async endWatch() {
+      await pass(30_000);
+      last().resolve();
+      await pass();
+    },
+  };
+}
+
+async function watching(options?: Parameters<typeof setUp>[0]) {
+  const server = setUp(options);
+  await server.page([object('one', '1'), object('two', '2')]);
+  server.last().onOpen!();
+  server.changes.length = 0;
+  return server;
+}
+
+beforeEach(() => void jest.useFakeTimers());
+afterEach(() => void jest.useRealTimers());
+
+test('it has synced only after the last page, and once its watch is allowed', async () => {
+  const { page, last, changes } = setUp();
+  await page([object('one', '1')], { continue: 'next' });
+  expect([last().query.continue, changes]).toEqual(['next', []]);
+  await page([object('two', '2')]);
+  expect(changes).toEqual(['one: undefined -> a', 'two: undefined -> a']);
+  expect(last()).toMatchObject({ verb: 'watch', query: { resourceVersion: '10', allowWatchBookmarks: 'true' } });
+  last().onOpen!();
+  expect(changes.at(-1)).toBe('synced');
+});
+
+test('one that does not follow lists once', async () => {
+  const { page, requests, mirror } = setUp({ follows: false });
+  await page([]);
+  await pass(3_600_000);
+  expect([requests.length, mirror.hasSynced, mirror.isStuck]).toEqual([1, true, false]);
+});
+
+test('a listing that breaks off is dropped and begun again', async () => {
+  const { page, fail, last, mirror } = setUp();
+  await page([object('deleted-since', '1')], { continue: 'next' });
+  await fail(410);
+  await pass(100);
+  expect(last().query.continue).toBeUndefined();
+  await page([object('two', '2')]);
+  expect([...mirror.items.keys()]).toEqual(['two']);
+});
+
+test('a reply that is not a list is an error, not an empty collection', async () => {
+  const { last, errors, mirror } = setUp({ follows: false });
+  await pass();
+  last().resolve({ status: 'ok' });
+  await pass();
+  expect([errors, mirror.hasSynced]).toEqual([[expect.stringContaining('is not a list')], false]);
+});
+
+test('only a change to the trimmed form is told', async () => {
+  const { event, changes } = await watching();
+  await event('MODIFIED', object('one', '11'));
+  await event('MODIFIED', object('one', '12', 'b'));
+  await event('DELETED', object('two', '13'));
+  expect(changes).toEqual(['one: a -> b', 'two: a -> undefined']);
+});
+
+test('the next watch starts at the last bookmark, with no list', async () => {
+  const { event, endWatch, requests, changes } = await watching();
+  await event('BOOKMARK', { metadata: { resourceVersion: '99' } });
+  await endWatch();
+  expect(requests.slice(2)).toMatchObject([{ verb: 'watch', query: { resourceVersion: '99' } }]);
+  expect(changes).toEqual([]);
+});
+
+test.each(['event', 'status'])('410 (%s) is no error: it lists again and tells what differs', async (form) => {
+  const { event, fail, page, changes, errors, mirror } = await watching();
+  await (form === 'event' ? event('ERROR', { code: 410 }) : fail(410));
+  await pass(100);
+  expect(mirror.items.size).toBe(2);
+  await page([object('two', '2'), object('three', '20')]);
+  expect(changes).toEqual(['one: a -> undefined', 'three: undefined -> a']);
+  expect(errors).toEqual([]);
+});
+
+test('a watch that outlasts its own timeout is hung up and replaced', async () => {
+  const { last, errors } = await watching();
+  const silent = last();
+  await pass(Number(silent.query.timeoutSeconds) * 1000);
+  expect(silent.signal.aborted).toBe(false);
+  await pass(5100);
+  expect([silent.signal.aborted, errors]).toEqual([true, ['silent 1']]);
+  expect(last()).not.toBe(silent);
+  expect(last()).toMatchObject({ verb: 'watch', query: { resourceVersion: '10' } });
+});
+
+test.each([
+  ['bookmarks', 1],
+  ['nothing', 2],
+])('watches that bring %s for eleven minutes make %d lists in all', async (brought, lists) => {
+  const { event, endWatch, requests, last } = await watching();
+  for (let round = 0; round < 22 && last().verb === 'watch'; round++) {
+    if (brought === 'bookmarks') await event('BOOKMARK', { metadata: { resourceVersion: '11' } });
+    await endWatch();
+  }
+  expect(requests.filter(({ verb }) => verb === 'list')).toHaveLength(lists);
+});
+
+test('waits double up to ten seconds, honour Retry-After, and start again after success', async () => {
+  const { fail, event, requests, mirror } = await watching();
+  const expectWait = async (ms: number, status = 0, retryAfterMs?: number) => {
+    const { length } = requests;
+    await fail(status, retryAfterMs);
+    await pass(ms - 1);
+    expect(requests).toHaveLength(length);
+    await pass(1);
+    expect(requests).toHaveLength(length + 1);
+  };
+  for (const ms of [100, 200, 400, 800, 1600, 3200, 6400, ...Array(40).fill(10_000)]) await expectWait(ms);
+  await expectWait(60_000, 429, 60_000);
+  expect([mirror.items.size, mirror.isStuck]).toEqual([2, false]);
+  await event('BOOKMARK', { metadata: { resourceVersion: '11' } });
+  await expectWait(100);
+});
+
+test('a watch that ends at once is not reopened at once', async () => {
+  const { last, requests } = await watching();
+  last().resolve();
+  await pass(199);
+  expect(requests).toHaveLength(2);
+  await pass(1);
+  expect(requests).toHaveLength(3);
+});
+
+test('it is stuck when a request never ends', async () => {
+  const { mirror } = await watching({ heedsAborts: false });
+  await pass(4 * 60_000);
+  expect(mirror.isStuck).toBe(false);
+  await pass(2 * 60_000);
+  expect(mirror.isStuck).toBe(true);
+});
+
+test('stopping hangs up, and leaves no timer and no error', async () => {
+  const { mirror, last, errors } = await watching();
+  mirror.stop();
+  await pass();
+  expect([last().signal.aborted, jest.getTimerCount(), errors]).toEqual([true, 0, []]);
+});
