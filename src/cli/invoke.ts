@@ -17,7 +17,6 @@ export async function invoke({ name, spec, typed, argument }: Parsed): Promise<n
       process.env['AWS_SECRET_ACCESS_KEY'] ?? '',
       process.env['AWS_SESSION_TOKEN'] ?? '',
     ];
-    log = createLogger({ level: given['log-level'], format: given['log-format'], isDaemon: name === 'run', secrets });
     const { formats = ['text'], groups } = spec;
     const output = given.output === undefined || !spec.formats ? formats[0] : parseKeyword(given.output, formats);
     if (!output)
@@ -26,6 +25,7 @@ export async function invoke({ name, spec, typed, argument }: Parsed): Promise<n
       );
     if (given.filename.length > 0 && !groups.includes('Input'))
       throw new UsageError(`${name} does not read manifests; remove -f.`);
+    log = createLogger({ level: given['log-level'], format: given['log-format'], isDaemon: name === 'run', secrets });
     const handler = await spec.load();
     return await handler({ flags: { ...given, output }, argument, log });
   } catch (error) {

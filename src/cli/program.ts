@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import { version } from '../../package.json';
 import type { Flag } from '../provider/flags.ts';
+import { nearest } from '../util/typed.ts';
 import { COMMANDS, type CommandSpec } from './command-table.ts';
 import { BY_WEBHOOK, FOREIGN_FLAGS, OTHER_PROVIDERS } from './external-dns-flags.ts';
 import type { Typed } from './flag-values.ts';
@@ -110,9 +111,7 @@ function spellSwitch(argument: string): string[] {
 function explainUsageError(text: string): string {
   const name = /unknown option '--([\w-]*)/.exec(text)?.[1];
   if (name && OTHER_PROVIDERS.test(name)) return `error: --${name} is not supported: ${BY_WEBHOOK}.\n`;
-  const masked = text
-    .replace(/(unknown option '[^=']*)=.*'/s, "$1'")
-    .trim()
-    .replaceAll('\n', ' ');
-  return `${masked.replace(/\.$/, '')}; see --help.\n`;
+  if (name)
+    return `error: --${name} is not a flag; the nearest is --${nearest(name, Object.keys(ALL_FLAGS))}, and --help lists all.\n`;
+  return `${text.trim().replaceAll('\n', ' ').replace(/\.$/, '')}; see --help.\n`;
 }

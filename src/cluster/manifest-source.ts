@@ -3,6 +3,7 @@ import * as z from 'zod/mini';
 import { UsageError } from '../provider/errors.ts';
 import type { Node, Pod, Service, ServiceKey, Slice } from '../records/objects.ts';
 import { groupBy, Groups } from '../util/groups.ts';
+import { quoted } from '../util/wording.ts';
 import { forecastFor, type Forecast } from './forecast.ts';
 import { readDocuments, type Document } from './manifest-files.ts';
 import * as raw from './raw.ts';
@@ -22,6 +23,9 @@ interface Typed {
   items?: unknown;
 }
 
+/** Checks the object at hand against a schema. */
+type Read = <Raw extends { metadata: { namespace?: string | undefined } }>(schema: z.ZodMiniType<Raw>) => Raw;
+
 z.config(en());
 
 /** Manifests in place of a cluster. Of two objects with one name, the later wins, as it would on being applied. */
@@ -39,6 +43,17 @@ export class ManifestSource implements Source {
   /** By namespace, and by namespace with each label of the pod template. */
   private readonly workloadIndex = new Groups<string, raw.RawWorkload>();
   private readonly forecasts = new Map<ServiceKey, Omit<Forecast, 'pods'> & { pods: Map<string, Pod> }>();
+
+  private readonly readers = new Map<string, (read: Read) => void>([
+    ['v1 Service', (read) => put(this.services, trimService(read(raw.serviceSchema)))],
+    ['discovery.k8s.io/v1 EndpointSlice', (read) => put(this.sliceObjects, trimSlice(read(raw.sliceSchema)))],
+    ['v1 Pod', (read) => put(this.pods, trimPod(read(raw.podSchema), this.options.annotationPrefixes))],
+    ['v1 Node', (read) => put(this.nodes, trimNode(read(raw.nodeSchema)))],
+    ['v1 Endpoints', (read) => this.addEndpoints(read(raw.endpointsSchema))],
+    ['apps/v1 StatefulSet', (read) => this.addWorkload(read)],
+    ['apps/v1 Deployment', (read) => this.addWorkload(read)],
+    ['apps/v1 DaemonSet', (read) => this.addWorkload(read)],
+  ]);
 
   constructor(private readonly options: ManifestOptions) {}
 
@@ -118,8 +133,12 @@ export class ManifestSource implements Source {
 
   /** The items of a typed list, as an API server sends it, have no kind of their own: they inherit it. */
   private add(content: unknown, where: () => string, inherited: Typed): number {
-    if (Array.isArray(content))
-      return content.reduce((count: number, item) => count + this.add(item, where, inherited), 0);
+    if (Array.isArray(content)) {
+      return content.reduce(
+        (count: number, item, index) => count + this.add(item, () => `${where()}: item ${index + 1}`, inherited),
+        0,
+      );
+    }
     if (typeof content !== 'object' || content === null) return 0;
     const { apiVersion = inherited.apiVersion, kind = inherited.kind, items } = content as Typed;
     if (typeof kind !== 'string') {
@@ -131,44 +150,47 @@ export class ManifestSource implements Source {
       return 1 + this.add(items, where, { apiVersion, kind: kind.slice(0, -'List'.length) });
     if (typeof apiVersion !== 'string') throw new UsageError(`${where()}: the ${kind} has no apiVersion; add one.`);
 
-    const read = <Raw extends { metadata: { namespace?: string | undefined } }>(schema: z.ZodMiniType<Raw>): Raw => {
-      const { success, data, error } = schema.safeParse(content);
+    const type = `${apiVersion} ${kind}`;
+    // Ignoring a misspelled kind as some other kind would lose its records without a word.
+    const meant = this.readers.has(type)
+      ? undefined
+      : [...this.readers.keys(), 'v1 List'].find((it) => gistOf(it) === gistOf(type));
+    if (meant && meant !== type)
+      throw new UsageError(`${where()}: the apiVersion and kind ${quoted(type)} are misspelled; write ${meant}.`);
+    this.readers.get(type)?.((schema) => {
+      const { success, data, error } = schema.safeParse(content, { reportInput: true });
       if (!success) {
-        const [{ path, message }] = error.issues as [z.core.$ZodIssue];
-        throw new UsageError(`${where()}: in this ${kind}, ${path.join('.')} is not valid (${message}); correct it.`);
+        const [{ path, message, input }] = error.issues as [z.core.$ZodIssue];
+        const value = typeof input === 'string' ? ` ${quoted(input)}` : '';
+        throw new UsageError(
+          `${where()}: in this ${kind}, ${path.join('.')}${value} is not valid (${message}); correct it.`,
+        );
       }
       data.metadata.namespace ||= this.options.namespaces[0] ?? 'default';
       return data;
-    };
-    const put = <Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): unknown =>
-      item && items.set(item.key, item);
-    switch (`${apiVersion} ${kind}`) {
-      case 'v1 Service':
-        put(this.services, trimService(read(raw.serviceSchema)));
-        break;
-      case 'discovery.k8s.io/v1 EndpointSlice':
-        put(this.sliceObjects, trimSlice(read(raw.sliceSchema)));
-        break;
-      case 'v1 Pod':
-        put(this.pods, trimPod(read(raw.podSchema), this.options.annotationPrefixes));
-        break;
-      case 'v1 Node':
-        put(this.nodes, trimNode(read(raw.nodeSchema)));
-        break;
-      case 'v1 Endpoints': {
-        const endpoints = read(raw.endpointsSchema);
-        this.mirroredSlices.set(keyOfObject(endpoints), slicesMirroring(endpoints));
-        break;
-      }
-      case 'apps/v1 StatefulSet':
-      case 'apps/v1 Deployment':
-      case 'apps/v1 DaemonSet': {
-        const workload = this.options.forecasts && read(raw.workloadSchema);
-        if (workload) this.workloads.set(`${kind} ${keyOfObject(workload)}`, workload);
-      }
-    }
+    });
     return 1;
   }
+
+  private addEndpoints(endpoints: raw.RawEndpoints): void {
+    this.mirroredSlices.set(keyOfObject(endpoints), slicesMirroring(endpoints));
+  }
+
+  private addWorkload(read: Read): void {
+    const workload = this.options.forecasts && read(raw.workloadSchema);
+    if (workload) this.workloads.set(`${workload.kind} ${keyOfObject(workload)}`, workload);
+  }
+}
+
+function put<Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): void {
+  if (item) items.set(item.key, item);
+}
+
+function gistOf(type: string): string {
+  return type
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, '');
 }
 
 function slicesMirroring({ metadata, subsets = [] }: raw.RawEndpoints): Slice[] {

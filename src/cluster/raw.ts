@@ -27,7 +27,7 @@ const text = optional(z.string());
 const flag = optional(z.stringbool({ truthy: ['true', 'yes', 'on', 'y'], falsy: ['false', 'no', 'off', 'n'] }));
 const whole = (most: number): z.ZodMiniType<number> =>
   z.pipe(
-    z.pipe(z.string().check(z.regex(/^\d+$/, 'expected a whole number')), z.transform(Number)),
+    z.pipe(z.string().check(z.regex(/^\d+(\.0+)?$/, 'expected a whole number')), z.transform(Number)),
     z.number().check(z.lte(most)),
   );
 const port = whole(65_535);
@@ -42,8 +42,16 @@ const labels = optional(
 );
 const objectName = z
   .string()
-  .check(z.regex(/^[a-z0-9][a-z0-9.-]{0,252}$/, 'expected lower-case letters, digits, "-" and "."'));
-const namespace = optional(z.union([z.literal(''), objectName], 'expected lower-case letters, digits and "-"'));
+  .check(z.regex(/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/, 'expected lower-case letters, digits, "-" and "."'));
+const matching = (pattern: RegExp, expected: string): typeof text =>
+  optional(z.string().check(z.regex(pattern, `expected ${expected}`)));
+const namespace = matching(/^[a-z0-9-]{0,63}$/, 'lower-case letters, digits and "-"');
+const protocol = matching(/^(TCP|UDP|SCTP|)$/, 'TCP, UDP or SCTP');
+const serviceType = matching(
+  /^(ClusterIP|NodePort|LoadBalancer|ExternalName|)$/,
+  'ClusterIP, NodePort, LoadBalancer or ExternalName',
+);
+const clusterIP = matching(/^(None|[\d.]*|[\da-fA-F.]*:[\da-fA-F.:]*)$/, 'None or an IP address');
 
 const metadata = z.object({
   name: objectName,
@@ -54,20 +62,20 @@ const metadata = z.object({
   annotations: labels,
 });
 const targetRef = optional(z.object({ kind: text, name: text, namespace: text, uid: text }));
-const endpointPorts = list(z.object({ name: text, protocol: text, port: optional(port) }), 100);
+const endpointPorts = list(z.object({ name: text, protocol, port: optional(port) }), 100);
 
 export const serviceSchema = z.object({
   metadata,
   spec: optional(
     z.object({
-      type: text,
-      clusterIP: text,
+      type: serviceType,
+      clusterIP,
       clusterIPs: list(z.string()),
       selector: labels,
       ports: list(
         z.object({
           name: text,
-          protocol: text,
+          protocol,
           port,
           targetPort: optional(z.union([port, z.string()])),
           nodePort: optional(port),
@@ -106,7 +114,7 @@ export const endpointsSchema = z.object({
 });
 
 const containers = list(
-  z.object({ ports: list(z.object({ name: text, containerPort: port, hostPort: optional(port), protocol: text })) }),
+  z.object({ ports: list(z.object({ name: text, containerPort: port, hostPort: optional(port), protocol })) }),
 );
 const podSpec = optional(
   z.object({

@@ -6,6 +6,7 @@ import type { Reading, ServiceConfig } from './service-config.ts';
 import { LIMITS, type RecordSettings } from './settings.ts';
 
 const MOST_MEMBER_NOTICES = 10;
+const TOO_MANY_RECORDS = `it asks for more than ${LIMITS.recordsPerService} records; use fewer hostnames, pod names, targets or ports, or split it`;
 
 /** `pending` waits for its inputs, and `frozen` for a bad value to be mended. Both keep their records as they are. */
 export type PublicationState = 'published' | 'pending' | 'frozen';
@@ -17,6 +18,8 @@ export interface OfferSink {
   add(offer: Offer): void;
   remove(offer: Offer): void;
 }
+
+type Endpoints = Pick<Slice, 'ports' | 'endpoints'>;
 
 interface Entry {
   readonly member: Member;
@@ -40,8 +43,11 @@ export class Publication {
 
   private readonly entries = new Map<Endpoint, Entry>();
   private ownOffers: readonly Offer[] = [];
-  private readonly externalName: Pick<Slice, 'ports' | 'endpoints'> | undefined;
+  private readonly externalName: Endpoints | undefined;
   private round = 0;
+  private offerCount = 0;
+  /** The estimate at which it is too large. Pods' own targets can lower it, so that refusing again costs nothing. */
+  private refusedSize = LIMITS.recordsPerService + 1;
 
   constructor(
     readonly service: Service,
@@ -67,9 +73,11 @@ export class Publication {
   update(inputs: Inputs): readonly Member[] {
     const { service } = this;
     const slices = this.externalName ? [this.externalName] : (inputs?.slices ?? []);
-    const faults = [...this.reading.faults, ...this.sizeFaults(slices)];
+    const size = this.estimateRecords(slices);
+    const mayBuild = inputs && this.reading.faults.length === 0 && size < this.refusedSize;
     const lacksSlices = inputs !== undefined && service.selector !== undefined && slices.length === 0;
-    const added = inputs && faults.length === 0 ? this.refreshMembers(slices, inputs.surroundings) : this.dropMembers();
+    const added = mayBuild ? this.refreshMembers(slices, inputs.surroundings, size) : this.dropMembers();
+    const faults = [...this.reading.faults, ...(size < this.refusedSize ? [] : [TOO_MANY_RECORDS])];
 
     const memberNotices = new Map<string, Omit<Notice, 'service'>>();
     const gated: Member[] = [];
@@ -107,6 +115,10 @@ export class Publication {
         text: `the ${kinds} that it needs have not been read yet, so its records stay as they are; run poddns check.`,
       });
     }
+    if (inputs && !service.selector && slices.length === 0 && faults.length === 0 && this.config.txt.length === 0) {
+      const text = `it has no selector and no EndpointSlice, so it has no addresses; add a selector, or a slice labelled kubernetes.io/service-name=${service.name}.`;
+      notices.push({ kind: 'waiting', text });
+    }
     if (lacksSlices && faults.length === 0) {
       notices.push({
         kind: 'waiting',
@@ -123,19 +135,15 @@ export class Publication {
     for (const offer of this.ownOffers) this.sink.remove(offer);
   }
 
-  private sizeFaults(slices: readonly Pick<Slice, 'ports' | 'endpoints'>[]): string[] {
-    const namesEach = (ports: readonly Port[]): number =>
-      this.config.podNames.length + 1 + ports.length + (this.config.srvPorts?.length ?? 0);
+  private estimateRecords(slices: readonly Endpoints[]): number {
+    const { podNames, srvPorts, targets } = this.config;
+    const namesEach = (ports: readonly Port[]): number => podNames.length + 1 + (srvPorts ?? ports).length;
     const perHostname = slices.reduce((sum, { endpoints, ports }) => sum + endpoints.length * namesEach(ports), 0);
-    const records = perHostname * this.requests.length * (this.config.targets?.length ?? 1);
-    if (records <= LIMITS.recordsPerService) return [];
-    return [
-      `it asks for more than ${LIMITS.recordsPerService} records; use fewer hostnames, pod names or ports, or split it`,
-    ];
+    return perHostname * this.requests.length * (targets?.length ?? 1);
   }
 
   /** Returns the new members, whose offers are not out yet. */
-  private refreshMembers(slices: readonly Pick<Slice, 'ports' | 'endpoints'>[], surroundings: Surroundings): Member[] {
+  private refreshMembers(slices: readonly Endpoints[], surroundings: Surroundings, size: number): Member[] {
     const round = ++this.round;
     const added: Member[] = [];
     for (const { endpoints, ports } of slices) {
@@ -155,6 +163,10 @@ export class Publication {
         const member = memberOf(endpoint, ports, context);
         this.entries.set(endpoint, { member, reads: reads.slice(), round });
         added.push(member);
+        if ((this.offerCount += member.offers.length) <= LIMITS.recordsPerService) continue;
+        this.refusedSize = size;
+        for (const { endpoint, offers } of added) if (this.entries.delete(endpoint)) this.offerCount -= offers.length;
+        return this.dropMembers();
       }
     }
     for (const entry of this.entries.values()) if (entry.round !== round) this.drop(entry.member);
@@ -168,6 +180,7 @@ export class Publication {
 
   private drop(member: Member): void {
     this.entries.delete(member.endpoint);
+    this.offerCount -= member.offers.length;
     if (this.state === 'published') for (const offer of member.offers) this.sink.remove(offer);
   }
 
@@ -203,7 +216,7 @@ export class Publication {
   }
 }
 
-function externalNameSlice({ externalName = '', ports }: Service): Pick<Slice, 'ports' | 'endpoints'> {
+function externalNameSlice({ externalName = '', ports }: Service): Endpoints {
   return {
     endpoints: [{ address: externalName, ready: true }],
     ports: ports.map(({ name, protocol, port, targetPort }) => ({
