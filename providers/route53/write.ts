@@ -7,6 +7,9 @@ import type { Api } from './api.ts';
 import { readNames } from './read.ts';
 import { asRead, fromWire, toWire } from './wire.ts';
 
+/** Nobody resolves a marker, so its TTL is free to count in. */
+const GUARD_TTLS = { first: 300, last: 3600 };
+
 /** What a change sends. A guard that sends nothing is checked by reading. */
 interface Steps {
   readonly remove?: ResourceRecordSet | undefined;
@@ -15,15 +18,16 @@ interface Steps {
 
 /**
  * A DELETE must match what is stored, which makes DELETE + CREATE a compare-and-swap. AWS does not promise to check
- * a pair that changes nothing, so a marker is guarded by flipping its TTL between 300 and 301. That cannot be done
- * to data, nor to a marker with a set identifier: it must keep the TTL of its group, where other owners have theirs.
+ * a pair that changes nothing, so a marker is guarded by counting its TTL up. That cannot be done to data, nor to a
+ * marker with a set identifier: it must keep the TTL of its group, where other owners have theirs.
  */
 function stepsOf(change: Change): Steps {
   const { before, after, markerOf } = change;
   if (kindOf(change) !== 'guard') return { remove: before && asRead(before), create: after && toWire(after) };
   if (!before || !markerOf || before.setIdentifier || before.unmodelled) return {};
   const remove = asRead(before);
-  return { remove, create: { ...remove, TTL: before.ttl ^ 1 } };
+  const { first, last } = GUARD_TTLS;
+  return { remove, create: { ...remove, TTL: before.ttl >= first && before.ttl < last ? before.ttl + 1 : first } };
 }
 
 export function weigh(change: Change): Weight {

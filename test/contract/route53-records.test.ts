@@ -20,11 +20,11 @@ const balancer = { HostedZoneId: 'Z35SXDOTRQ7X7K', DNSName: 'LB.elb.example.net.
 const alias: WireSet = { Name: 'pod.example.com', Type: 'A', AliasTarget: balancer };
 
 describe('guards', () => {
-  test('a move is one call of eight changes, and flips its markers between 300 and 301', async () => {
+  test('a move is one call of eight changes, and counts up the TTL of its markers', async () => {
     let [pod, podMarker, all, allMarker] = await us.apply(...claim(address('pod', 1)), ...claim(address('all', 1)));
     for (const [octet, ttl] of [
       [2, 301],
-      [3, 300],
+      [3, 302],
     ]) {
       operations();
       const move = [
@@ -39,6 +39,13 @@ describe('guards', () => {
       expect([podMarker.ttl, aws.zone.at(podMarker.name)[0].TTL]).toEqual([ttl, ttl]);
     }
     expect(aws.connections).toBe(1);
+  });
+
+  test.each([3600, 0, 2 ** 31 - 1])('a marker with the TTL %d starts again at 300', async (TTL) => {
+    aws.zone.seed([wireSet('a-pod.example.com', 'TXT', ['"heritage=external-dns"'], { TTL })]);
+    const [marker] = await us.read('a-pod.example.com');
+    await us.apply(marking(address('pod'), guard(marker)));
+    expect(aws.zone.at(marker.name)).toMatchObject([{ TTL: 300 }]);
   });
 
   test('a guarded marker keeps the bytes that it was read with', async () => {

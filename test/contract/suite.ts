@@ -220,8 +220,9 @@ export function describeContract(title: string, start: StartTarget): void {
       const [data, marker] = await us.apply(...claim(address('pod', 1)));
       const absent = guardAbsent({ name: data.name, type: 'AAAA' });
       const [moved, guarded] = await us.apply(update(data, address('pod', 2)), marking(data, guard(marker)), absent);
-      await us.apply(update(moved, address('pod', 3)), marking(data, guard(guarded)));
-      await expectZone(withMarkers(address('pod', 3)));
+      const [, { ttl }] = await us.apply(update(moved, address('pod', 3)), marking(data, guard(guarded)));
+      // A provider may guard a marker by changing its TTL, if it reports the new one.
+      await expectZone([address('pod', 3), { ...marker, ttl }]);
     });
 
     test('changes a type in one write, whatever the order of the changes', async () => {

@@ -90,6 +90,8 @@ test('moves a pod under its guarded marker in one call, which becomes live', asy
   expect(stored).toEqual([{ ...marker, ttl: 301 }]);
   expect(await us.read(marker.name, pod.name)).toEqual([stored![0], address('pod', 2)]);
   expect(await us.provider.isLive!(receipt!, us.caller)).toBe(true);
+  await us.apply(update(address('pod', 2), address('pod', 3)), marking(pod, guard(stored![0])));
+  expect(await us.read(marker.name, pod.name)).toEqual([{ ...marker, ttl: 302 }, address('pod', 3)]);
 });
 
 test('is stale on a repeated create, and on a set that should be absent', async () => {

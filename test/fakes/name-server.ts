@@ -78,6 +78,8 @@ export class FakeNameServer {
   send: (socket: Socket, frame: Buffer, operation: string) => void = (socket, frame) => void socket.write(frame);
   /** Closes the connection on reading the next request, without carrying it out. */
   dropsNextRequest = false;
+  /** Names at which every update is refused, as by an update policy. */
+  readonly refusedNames = new Set<string>();
   private records = new Map<string, FakeRecord[]>();
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer({ noDelay: true }, (socket) => this.accept(socket));
@@ -99,6 +101,16 @@ export class FakeNameServer {
     const numbers = [serial, 3600, 600, 86_400, 30].map((number) => uint(4, number));
     const data = Buffer.concat([names.encode('ns.example.net'), names.encode('hostmaster.example.net'), ...numbers]);
     return { name: this.zone, type: SOA, class: IN, ttl: 300, data };
+  }
+
+  /** Adds a record past every rule. */
+  seed(record: FakeRecord): void {
+    this.records.set(record.name, [...(this.records.get(record.name) ?? []), record]);
+    this.serial++;
+  }
+
+  dump(): FakeRecord[] {
+    return [...this.records.values()].flat();
   }
 
   private accept(socket: Socket): void {
@@ -189,6 +201,7 @@ export class FakeNameServer {
   }
 
   private update({ updates }: FakeRequest): number {
+    if (updates.some(({ name }) => this.refusedNames.has(name))) return REFUSED;
     const next = new Map(this.records);
     for (const record of updates) {
       const atName = next.get(record.name) ?? [];

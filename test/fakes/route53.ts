@@ -102,6 +102,8 @@ export class FakeRoute53 {
   /** Every request, oldest first. It may be emptied. */
   readonly calls: Call[] = [];
   connections = 0;
+  /** Called as a request arrives, before it is served. */
+  onCall: ((call: Call) => void) | undefined;
   /** Called once a batch is stored, before the reply. */
   onChange: ((zone: FakeZone, changes: WireChange[]) => void) | undefined;
 
@@ -144,7 +146,7 @@ export class FakeRoute53 {
   }
 
   deleteZone(zone: FakeZone): void {
-    this.zones.splice(this.zones.indexOf(zone), 1);
+    if (this.zones.includes(zone)) this.zones.splice(this.zones.indexOf(zone), 1);
   }
 
   /** Takes a permission away, in one zone or in all. Returns a way to give it back. */
@@ -179,6 +181,7 @@ export class FakeRoute53 {
     const [operation = line, route] = ROUTES.find(([, pattern]) => pattern.test(line)) ?? [];
     const call: Call = { operation, at: this.now(), zoneId: route?.exec(line)?.[1], changes: 0, outcome: 'ok' };
     this.calls.push(call);
+    this.onCall?.(call);
 
     const fault = this.faults.get(operation)?.shift();
     if (typeof fault === 'string') call.outcome = fault;

@@ -139,8 +139,8 @@ describe('writes', () => {
 
 describe('failures', () => {
   test('a bad record costs only itself, and what landed beside it keeps its marker', async () => {
-    await start({ hiddenTypes: ['SRV'] });
-    const good = [address(`good.${ZONE}`), us.set(`_kafka._tcp.${ZONE}`, 'SRV', [`0 50 9092 ${POD}.`])];
+    await start();
+    const good = [address(`good.${ZONE}`), us.set(`six.${ZONE}`, 'AAAA', ['2001:db8::1'])];
     server.refusedNames.add(POD);
     await expect(us.apply(...[address(), ...good].flatMap(claim))).rejects.toMatchObject({ kind: 'unavailable' });
     await expect(us.apply(...claim(address()))).rejects.toMatchObject({ kind: 'refused' });
