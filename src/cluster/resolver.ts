@@ -74,6 +74,7 @@ export class Resolver {
     const before = this.namesByUser.take(user);
     this.overLimit.delete(user);
     work((name) => this.answer(user, name));
+    const wasFull = this.followed.size >= RESOLVER_LIMITS.names;
     for (const name of before) {
       if (this.namesByUser.get(user).has(name)) continue;
       this.users.delete(name, user);
@@ -81,6 +82,8 @@ export class Resolver {
       this.followed.get(name)?.cancelRefresh?.();
       this.followed.delete(name);
     }
+    // Nothing else would tell those who were turned away that there is room.
+    if (wasFull && this.followed.size < RESOLVER_LIMITS.names) for (const it of this.overLimit) this.onChange(it);
   }
 
   problemsOf(user: string): string[] {

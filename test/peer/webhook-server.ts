@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { freePort, startProcess, tempDir } from '../lab/process.ts';
+import { externalDnsPath } from './external-dns.ts';
 import { relay } from './webhook-relay.ts';
 
 /**
@@ -7,8 +8,7 @@ import { relay } from './webhook-relay.ts';
  * which it reaches only `dnsPort` on this loopback.
  */
 export async function startWebhookServer(providerFlags: string[], dnsPort?: number) {
-  const program = process.env.EXTERNAL_DNS_BIN;
-  if (!program) throw new Error('Set EXTERNAL_DNS_BIN to the path of an external-dns binary.');
+  const program = externalDnsPath();
   const dir = tempDir('webhook');
   const port = await freePort();
   dnsPort ??= await freePort();
