@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LabProcess } from '../lab/process.ts';
+import { addressAt } from './objects.ts';
+import { range } from './report.ts';
 
 export interface Calls {
   writes: number;
@@ -44,11 +46,24 @@ export interface Backend {
   stop(): Promise<void>;
 }
 
+/** A place that a `sync` can write to. */
+export type Store = Pick<Backend, 'flags' | 'env' | 'bundle' | 'countNames' | 'stop'>;
+
 export interface Zones {
   names: string[];
   /** A records of other people in the first zone. */
   foreign?: number;
 }
+
+export const foreignRecord = (zone: string, index: number) => ({
+  name: `foreign-${index}.${zone}`,
+  address: addressAt(100, index),
+});
+export const foreignRecords = (zone: string, amount: number) => range(amount).map((it) => foreignRecord(zone, it));
+export const foreignLines = (zone: string, amount: number): string =>
+  foreignRecords(zone, amount)
+    .map(({ name, address }) => `${name}. 300 IN A ${address}\n`)
+    .join('');
 
 /** When `name` was first seen to hold `address`. */
 export async function answered(backend: Backend, name: string, address: string, timeoutMs = 60_000): Promise<number> {
@@ -72,7 +87,7 @@ export async function allPublished(
   quietMs = 700,
 ): Promise<number> {
   const { writes } = backend;
-  let counted = { at: writes.lastAt, names: 0 };
+  let counted = { at: -Infinity, names: 0 };
   const isDone = async () => {
     const at = writes.lastAt;
     if (performance.now() - at < quietMs) return false;

@@ -1,11 +1,12 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { watch } from 'node:fs';
+import { appendFileSync, readFileSync, rmSync, watch } from 'node:fs';
+import { join } from 'node:path';
 import packet, { type Answer } from 'dns-packet';
 import { startBind, type Bind } from '../lab/bind.ts';
-import { Writes, type Backend, type Zones } from './backend.ts';
-import { addressAt, ZONE } from './objects.ts';
-import { range } from './report.ts';
+import { startProcess, type LabProcess } from '../lab/process.ts';
+import { foreignLines, Writes, type Backend, type Zones } from './backend.ts';
+import { ZONE } from './objects.ts';
 
 /** A client with no cache, and one socket for all its questions. */
 async function connect({ host, port }: Bind) {
@@ -33,14 +34,25 @@ async function connect({ host, port }: Bind) {
   return { ask, close: () => socket.close() };
 }
 
-export const foreignName = (index: number, zone: string): string => `foreign-${index}.${zone}`;
-export const foreignAddress = (index: number): string => addressAt(100, index);
+const QUERY_LOG = 'queries.log';
+
+/** The lab's BIND tells its parent of every record that it changes, which would take more CPU than a move does. */
+async function restartQuietly({ dir, resolver }: Bind, zones: string[]): Promise<LabProcess> {
+  const configuration = join(dir, 'named.conf');
+  const rules = `channel asked { file "${QUERY_LOG}"; }; category queries { asked; }; category default { null; };`;
+  appendFileSync(configuration, `logging { ${rules} };\n`);
+  const named = startProcess('named', ['-f', '-4', '-n', '1', '-L', join(dir, 'start.log'), '-c', configuration]);
+  for (const zone of zones) await named.waitFor(`the zone ${zone}`, () => resolver.resolveSoa(zone));
+  return named;
+}
 
 export async function bindBackend(
   { names, foreign = 0 }: Zones = { names: [ZONE] },
 ): Promise<Backend & { bind: Bind }> {
-  const lines = range(foreign).map((index) => `${foreignName(index, names[0])}. A ${foreignAddress(index)}`);
-  const bind = await startBind({ zones: names, records: { [names[0]]: lines.join('\n') }, options: 'querylog yes;' });
+  const bind = await startBind({ zones: names, options: 'querylog yes;' });
+  await bind.stop('SIGKILL');
+  appendFileSync(join(bind.dir, `${names[0]}.zone`), foreignLines(names[0], foreign));
+  const named = await restartQuietly(bind, names);
   const client = await connect(bind);
   const writes = new Writes();
   const journals = watch(bind.dir, (_, file) => file?.endsWith('.jnl') && writes.note());
@@ -63,12 +75,13 @@ export async function bindBackend(
     // Every update raises the serial, and only the program under test signs its queries and transfers with this key.
     calls: async () => ({
       writes: await sumOverZones(serialOf),
-      reads: bind.log().match(/\/key poddns \S+ query: /g)?.length ?? 0,
+      reads: readFileSync(join(bind.dir, QUERY_LOG), 'utf8').match(/\/key poddns \S+ query: /g)?.length ?? 0,
     }),
     async stop() {
       journals.close();
       client.close();
-      await bind.stop('SIGKILL');
+      await named.stop('SIGKILL');
+      rmSync(bind.dir, { recursive: true });
     },
   };
 }

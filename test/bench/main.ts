@@ -2,12 +2,17 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { cpus, loadavg, totalmem } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { bindBackend } from './bind-backend.ts';
+import { peerChart } from './chart.ts';
+import { features } from './features.ts';
 import { FASTEST_PEER, peer } from './peer.ts';
 import { nodeArgs, OWNER } from './programs.ts';
+import { providers } from './providers.ts';
 import { markdown, progress, type Options, type Result } from './report.ts';
+import { shapes } from './shapes.ts';
+import { soak } from './soak.ts';
 import { borrowStage, lendStage, stopStage } from './stage.ts';
 
-const scenarios: Record<string, (options: Options) => Promise<Result>> = { peer };
+const scenarios: Record<string, (options: Options) => Promise<Result>> = { peer, providers, features, shapes, soak };
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
@@ -28,6 +33,7 @@ const command = new Command('npm run bench --')
   .option('--peer-flags <flags>', 'How external-dns is tuned', FASTEST_PEER)
   .option('--node-args <flags>', 'For the Node that runs poddns, such as --cpu-prof')
   .option('--json <file>', "Keep the figures here, beside other scenarios' that it already holds")
+  .option('--chart <file>', 'Draw the figures of peer as SVG; with no scenario, from --json alone')
   .option('--keep <file>', 'Leave the last cluster up until interrupted, and describe it in this file')
   .option('--cluster <file>', 'Use the cluster that a run with --keep holds')
   .parse();
@@ -43,17 +49,21 @@ const saved = flags.json && existsSync(flags.json) ? JSON.parse(readFileSync(fla
 const machine = `${cpus().length} cores (${cpus()[0].model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start`;
 console.log(`${machine}\n`);
 
-let hasFailed = false;
-for (const name of command.args.length > 0 ? command.args : Object.keys(scenarios)) {
+for (const name of command.args.length > 0 || flags.chart ? command.args : Object.keys(scenarios)) {
   try {
     const result = await scenarios[name](options);
     console.log([`## ${name}\n`, ...result.tables.map(markdown)].join('\n'));
     saved[name] = { machine, ...result };
     if (flags.json) writeFileSync(flags.json, JSON.stringify(saved, null, 2));
   } catch (error) {
-    hasFailed = true;
-    console.error(`The scenario ${name} failed:`, error);
+    process.exitCode = 1;
+    console.error(`The scenario ${name} failed: ${(error as Error).stack}`);
   }
+}
+
+if (flags.chart) {
+  if (!saved.peer) command.error('There are no figures to draw; run peer, or give --json a file that holds them.');
+  writeFileSync(flags.chart, peerChart(saved.peer.figures));
 }
 
 if (flags.keep) {
@@ -64,5 +74,5 @@ if (flags.keep) {
   progress(`Up until process ${process.pid} is interrupted. Pass --cluster ${flags.keep}, or run:\n${byHand}`);
 } else {
   await stopStage();
-  process.exit(Number(hasFailed));
+  process.exit();
 }

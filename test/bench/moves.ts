@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import type { Json } from '../lab/api.ts';
 import { waitFor, type LabProcess } from '../lab/process.ts';
 import { answered, callsPerMove, type Backend, type Calls } from './backend.ts';
@@ -56,14 +57,36 @@ export interface MovePlan {
   gapMs: number;
 }
 
+/** Moves a pod, and returns how long its name took to follow. */
+export async function timeMove(
+  stage: Stage,
+  backend: Backend,
+  pod: Identity,
+  { name = podHost(pod), address = freshAddress(), timeoutMs = 60_000 } = {},
+): Promise<number> {
+  const sentAt = performance.now();
+  const [, answeredAt] = await Promise.all([movePod(stage, pod, address), answered(backend, name, address, timeoutMs)]);
+  return answeredAt - sentAt;
+}
+
+/** Moves all these pods as fast as the API server takes them, and waits for their names. */
+export async function moveTogether(stage: Stage, backend: Backend, pods: Identity[]) {
+  const moves = pods.map((pod) => ({ pod, address: freshAddress() }));
+  const startedAt = performance.now();
+  await pLimit(50).map(moves, ({ pod, address }) => movePod(stage, pod, address));
+  const sentAt = performance.now();
+  for (const { pod, address } of moves) await answered(backend, podHost(pod), address);
+  return { ms: backend.writes.lastAt - startedAt, afterLastMs: Math.max(0, backend.writes.lastAt - sentAt) };
+}
+
 /** Times each move from just before its status is sent to the API server. */
 export async function timeMoves({ stage, backend, program, pods, moves, gapMs }: MovePlan): Promise<MoveFigures> {
   const slices = await watchSlices(stage);
   const timeOne = async (pod: Identity) => {
     const address = freshAddress();
     const sentAt = performance.now();
-    const [, answeredAt] = await Promise.all([movePod(stage, pod, address), answered(backend, podHost(pod), address)]);
-    return { answer: answeredAt - sentAt, slice: (await slices.seen(address)) - sentAt };
+    const answer = await timeMove(stage, backend, pod, { address });
+    return { answer, slice: (await slices.seen(address)) - sentAt };
   };
   const [{ timings, millicores }, calls] = await callsPerMove(backend, moves, async () => {
     const [startedAt, cpuBefore] = [performance.now(), cpuMs(program.pid)];

@@ -66,6 +66,10 @@ export function membersOf({ groups, nodes }: Layout): [Group, Identity[]][] {
 export const publishedPods = (layout: Layout): Identity[] =>
   membersOf(layout).flatMap(([group, pods]) => (group.annotations ? pods : []));
 
+/** One for each published pod, and one for its Service. */
+export const nameCount = ({ groups }: Layout): number =>
+  groups.reduce((sum, { annotations, pods }) => sum + (annotations ? pods + 1 : 0), 0);
+
 export const podHost = ({ name, group }: Identity): string => `${name}.${group}.${ZONE}`;
 
 export const published = (namespace: string, name: string, pods: number, zone = ZONE): Group => ({
@@ -136,8 +140,8 @@ export const placeInSlices = (ordinal: number) => ({
   index: ordinal % SLICE_SIZE,
 });
 
-export const networkStatus = (address: string): string =>
-  JSON.stringify([{ name: 'storage', interface: 'net1', ips: [address] }]);
+export const networkStatus = (namespace: string, address: string): string =>
+  JSON.stringify([{ name: `${namespace}/storage`, interface: 'net1', ips: [address] }]);
 
 export const podAddress = (address: string): Json => ({ podIP: address, podIPs: [{ ip: address }] });
 
@@ -174,7 +178,7 @@ export function fullPod(identity: Identity, variant?: Group['variant']): Json {
   const [container] = pod.spec.containers;
   pod.metadata.annotations = {
     'checksum/config': 'c0ffee00'.repeat(8),
-    ...(variant === 'multus' && { [NETWORK_STATUS]: networkStatus(identity.secondAddress) }),
+    ...(variant === 'multus' && { [NETWORK_STATUS]: networkStatus(identity.namespace, identity.secondAddress) }),
   };
   Object.assign(container, {
     ports: [{ name: PORT.name, containerPort: PORT.port }],

@@ -4,7 +4,7 @@ import { startProcess, type LabProcess } from '../lab/process.ts';
 import { allPublished } from './backend.ts';
 import { bindBackend } from './bind-backend.ts';
 import { timeMoves, type MoveFigures } from './moves.ts';
-import { publishedPods, typicalLayout, ZONE, type Layout } from './objects.ts';
+import { nameCount, publishedPods, typicalLayout, ZONE, type Layout } from './objects.ts';
 import { podPath } from './pod-copies.ts';
 import { loopbackMetrics, OWNER, poddns } from './programs.ts';
 import { count, duration, mebibytes, median, met, progress, rounded, times } from './report.ts';
@@ -69,7 +69,7 @@ const externalDns = (path: string, tuning: string): Contender => ({
 async function measure(contender: Contender, layout: Layout, options: Options): Promise<ProgramFigures> {
   const stage = await stageFor(layout);
   const pods = publishedPods(layout);
-  const names = pods.length + layout.groups.filter((it) => it.annotations).length;
+  const names = nameCount(layout);
   const starts: number[] = [];
   for (;;) {
     const backend = await bindBackend();

@@ -1,6 +1,6 @@
 import { spawnPoddns } from '../lab/poddns.ts';
 import { freePort, type LabProcess } from '../lab/process.ts';
-import type { Backend } from './backend.ts';
+import type { Store } from './backend.ts';
 
 export const OWNER = 'bench';
 
@@ -10,7 +10,7 @@ export const nodeArgs: string[] = [];
 export const loopbackMetrics = async (): Promise<string> => `--metrics-address=127.0.0.1:${await freePort()}`;
 
 export interface Surroundings {
-  backend?: Backend;
+  backend?: Store;
   kubeconfig?: string;
   flags?: readonly string[];
 }
@@ -24,4 +24,22 @@ export async function poddns(command: string, { backend, kubeconfig, flags = [] 
     ...flags,
   ];
   return spawnPoddns(args, { kubeconfig, env: backend?.env, bundle: backend?.bundle, nodeArgs });
+}
+
+/** Keeps `poddns run` up during `work`, and then stops it and its backend. */
+export async function whileRunning<T>(
+  surroundings: Surroundings,
+  work: (program: LabProcess, startedAt: number) => Promise<T>,
+): Promise<T> {
+  const program = await poddns('run', surroundings);
+  try {
+    return await work(program, performance.now());
+  } catch (error) {
+    throw new Error(`${(error as Error).message}\npoddns last said:\n${program.output().slice(-600)}`, {
+      cause: error,
+    });
+  } finally {
+    await program.stop();
+    await surroundings.backend?.stop();
+  }
 }

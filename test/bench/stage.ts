@@ -1,15 +1,14 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { Api, type Json } from '../lab/api.ts';
 import { startCluster } from '../lab/cluster.ts';
-import { startProcess, waitFor } from '../lab/process.ts';
+import { startProcess } from '../lab/process.ts';
 import { namespaceObject } from '../lab/workloads.ts';
 import { endpointOf, membersOf, nodeObject, serviceObject, sliceObjects, type Layout } from './objects.ts';
 import { storePods } from './pod-copies.ts';
 import { count, progress, range } from './report.ts';
-import { cpuMs } from './usage.ts';
+import { calm } from './usage.ts';
 
 export const ALL_SLICES = '/apis/discovery.k8s.io/v1/endpointslices';
 
@@ -40,19 +39,6 @@ async function createAll(api: Api, objects: Json[]): Promise<void> {
       await api.patch(`${collectionOf(object)}/${object.metadata.name}/status`, { status: object.status });
     }
   });
-}
-
-/** Waits until a process uses under a tenth of a core. */
-async function calm(pid: number): Promise<void> {
-  await waitFor(
-    'the controllers to finish',
-    async () => {
-      const before = cpuMs(pid);
-      await sleep(500);
-      return cpuMs(pid) - before < 50;
-    },
-    { timeoutMs: 300_000 },
-  );
 }
 
 async function build(layout: Layout, layoutId: string): Promise<Running> {

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import type { LabProcess, ProcessResult } from '../lab/process.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { waitFor, type LabProcess, type ProcessResult } from '../lab/process.ts';
 
 /** A process or thread can end at any moment, and takes its files with it. */
 function readProc(path: string): string {
@@ -23,13 +24,26 @@ export const cpuMs = (pid: number): number =>
     0,
   );
 
+/** Waits until a process uses under a tenth of a core. */
+export async function calm(pid: number): Promise<void> {
+  await waitFor(
+    `process ${pid} to finish its work`,
+    async () => {
+      const before = cpuMs(pid);
+      await sleep(500);
+      return cpuMs(pid) - before < 50;
+    },
+    { timeoutMs: 300_000 },
+  );
+}
+
 export interface Usage {
   ms: number;
   peakMiB: number;
 }
 
-/** Follows a process that has just been started to its end, which must come in time and with exit code 0. */
-export async function usageOf(started: LabProcess, timeoutMs: number): Promise<Usage & ProcessResult> {
+/** Follows a process that has just been started to its end, which must come in time and with this exit code. */
+export async function usageOf(started: LabProcess, timeoutMs: number, code = 0): Promise<Usage & ProcessResult> {
   const startedAt = performance.now();
   let peak = 0;
   const sampler = setInterval(() => (peak = Math.max(peak, peakMiB(started.pid))), 10);
@@ -39,6 +53,6 @@ export async function usageOf(started: LabProcess, timeoutMs: number): Promise<U
   clearInterval(sampler);
   clearTimeout(deadline);
   if (ms >= timeoutMs) throw new Error(`Not done after ${timeoutMs / 1000} s, at ${Math.round(peak)} MiB`);
-  if (result.code !== 0) throw new Error(`Exit code ${result.code}\n${started.output().slice(-1500)}`);
+  if (result.code !== code) throw new Error(`Exit code ${result.code}\n${started.output().slice(-1500)}`);
   return { ...result, ms, peakMiB: peak };
 }
