@@ -4,6 +4,8 @@ import type { Weight } from '../provider/provider.ts';
 /** A unit that is waiting to be sent. */
 export interface Task {
   readonly unit: Unit;
+  /** The agenda's unit, when `unit` is only as much of it as can be sent now. */
+  readonly planned?: Unit;
   readonly lane: Lane;
   /** When the cluster's change that caused it was seen. */
   readonly since: number | undefined;

@@ -13,6 +13,8 @@ export interface BatchContext {
   readonly mayJoin: (task: Task) => boolean;
   /** Whether a task that may not join is still going to be sent soon. */
   readonly isDelayed: (task: Task) => boolean;
+  /** Whether the provider has refused it too often for that to be chance. */
+  readonly isHopeless: (task: Task) => boolean;
   readonly isComing: (target: string, srvName: string) => boolean;
   readonly replan: (name: string, constraints: Constraints) => readonly Unit[];
 }
@@ -43,30 +45,35 @@ export class Batch {
   }
 
   private offer(task: Task): void {
-    const { mayJoin, zone } = this.context;
+    const { mayJoin, isHopeless, isComing, zone } = this.context;
     const { id, name } = task.unit;
     if (this.seen.has(id) || !mayJoin(task)) return;
     this.seen.add(id);
-    const without = this.missingTargets(task);
-    if (!without) return;
+    const missing = this.missingTargets(task);
+    if (!missing) return;
+    // A set with more values than it may hold fills the gap with other targets, which may be missing too.
+    const without = { has: (target: string) => isComing(target, name) && !this.names.has(target) };
+    // A dead pod's address must go even where the parking address is not accepted.
+    const noParking = isHopeless(task) && task.unit.actions.some(({ kind }) => kind === 'park');
     const constrain = (noGrowth: boolean): Unit | undefined =>
-      this.context.replan(name, { without, noGrowth }).find((it) => it.id === id);
-    let unit = without.size > 0 ? constrain(false) : task.unit;
+      this.context.replan(name, { without, noGrowth, noParking }).find((it) => it.id === id);
+    let unit = missing.length > 0 || noParking ? constrain(false) : task.unit;
     // A full zone still takes changes of address.
     const fits = (it: Unit): boolean => zone.growthOf(it) <= Math.max(0, this.room);
     if (unit && !fits(unit)) unit = unit.changes.some(({ before }) => before) ? constrain(true) : undefined;
-    if (unit && fits(unit)) this.add(unit === task.unit ? task : { unit, lane: task.lane, since: task.since });
+    if (!unit || !fits(unit)) return;
+    this.add(unit === task.unit ? task : { unit, planned: task.unit, lane: task.lane, since: task.since });
   }
 
   /** Brings an SRV set's new targets in ahead of it. Returns those that it goes without, or undefined if it waits. */
-  private missingTargets({ unit, lane }: Task): Set<string> | undefined {
+  private missingTargets({ unit, lane }: Task): string[] | undefined {
     const { zone, isComing, isDelayed } = this.context;
     const coming = unit.needs.filter((target) => isComing(target, unit.name));
     for (const target of coming) this.fill(zone.agenda.tasksAt(target));
     const missing = coming.filter((target) => !this.names.has(target));
     const isWorthWaiting =
       missing.length > 0 && (this.isFull || missing.some((target) => zone.agenda.tasksAt(target).some(isDelayed)));
-    return lane === 'bulk' && isWorthWaiting ? undefined : new Set(missing);
+    return lane === 'bulk' && isWorthWaiting ? undefined : missing;
   }
 
   private add(task: Task): void {

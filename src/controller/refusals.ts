@@ -4,6 +4,7 @@ import { backoffMs, type Clock } from '../provider/clock.ts';
 
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 5 * 60_000;
+const REFUSALS_BY_CHANCE = 2;
 
 interface Refusal {
   readonly unit: Unit;
@@ -45,6 +46,10 @@ export class Refusals {
   /** It must not share a batch with the innocent. */
   isApart(id: string): boolean {
     return this.suspects.has(id) || this.refused.has(id);
+  }
+
+  isHopeless(id: string): boolean {
+    return (this.refused.get(id)?.failures ?? 0) > REFUSALS_BY_CHANCE;
   }
 
   reasonFor(id: string): string | undefined {

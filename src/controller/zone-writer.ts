@@ -138,7 +138,8 @@ export class ZoneWriter {
     const isInnocent = ({ unit }: Task): boolean => !this.refusals.isApart(unit.id);
     const urgent = this.newBatch('urgent', isInnocent).fill(agenda.tasks(['move', 'removal']));
     const bulkIsOverdue = this.host.clock.elapsed() - this.bulkServedAt > BULK_PATIENCE_MS && this.bulkServedAt > 0;
-    if (urgent.tasks.length > 0 && agenda.sizeOf('bulk') <= FEW_UNITS) urgent.fill(agenda.tasks(['bulk']));
+    if (urgent.tasks.length > 0 && agenda.sizeOf('bulk') <= FEW_UNITS)
+      urgent.fill([...agenda.tasks(['bulk'])].filter(({ unit }) => !unit.needsFreshRead));
     if (urgent.tasks.length > 0 && (!bulkIsOverdue || agenda.sizeOf('bulk') <= FEW_UNITS))
       return this.checked(urgent, 'urgent');
 
@@ -174,7 +175,8 @@ export class ZoneWriter {
     const affordable = combine(Math.max, pacer.available(priority), priority === 'bulk' ? pacer.oneSecondsWorth() : {});
     const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable);
     const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.refusals.reasonFor(task.unit.id);
-    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isComing, replan });
+    const isHopeless = ({ unit }: Task): boolean => this.refusals.isHopeless(unit.id);
+    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isHopeless, isComing, replan });
   }
 
   private checked(batch: Batch, priority: Priority): Choice | undefined {
@@ -186,6 +188,7 @@ export class ZoneWriter {
   private async send({ batch, priority, group }: Choice, units: readonly Unit[]): Promise<void> {
     const { host, zone } = this;
     host.account.pacer.spend(batch.load.total);
+    for (const { name } of units) this.freshlyRead.delete(name);
     this.suspectsGoNext = !group;
     if (priority === 'bulk' || zone.agenda.sizeOf('bulk') <= FEW_UNITS || this.bulkServedAt === 0)
       this.bulkServedAt = host.clock.elapsed();
@@ -200,8 +203,8 @@ export class ZoneWriter {
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
       if (error.kind === 'unavailable' || error.kind === 'stale') this.doubtful = units;
-      if (error.kind === 'stale') return this.recoverFromStale(units, group, error);
-      if (error.kind === 'refused' || error.kind === 'full') return this.blame(units, group, error);
+      if (error.kind === 'stale') return this.recoverFromStale(batch.tasks, group, error);
+      if (error.kind === 'refused' || error.kind === 'full') return this.blame(batch.tasks, group, error);
       throw error;
     }
 
@@ -216,7 +219,6 @@ export class ZoneWriter {
     );
     host.refresh(names);
     for (const unit of units) {
-      this.freshlyRead.delete(unit.name);
       const again = zone.agenda.task(unit.id)?.unit;
       if (again && isSameWrite(unit, again))
         this.refusals.refuse(again, 'the provider accepts it but stores something else; check the provider');
@@ -224,24 +226,24 @@ export class ZoneWriter {
     }
   }
 
-  private async recoverFromStale(units: readonly Unit[], group: Choice['group'], error: ProviderError): Promise<void> {
-    const hadChanged = await this.reread(units, 'urgent');
+  private async recoverFromStale(tasks: readonly Task[], group: Choice['group'], error: ProviderError): Promise<void> {
+    const hadChanged = await this.reread(this.doubtful, 'urgent');
     this.doubtful = [];
     // A precondition that keeps failing on what we have just read is a refusal by another name.
-    if (!hadChanged && ++this.blindStales > 1) return this.blame(units, group, error);
+    if (!hadChanged && ++this.blindStales > 1) return this.blame(tasks, group, error);
     // Owners that keep colliding draw apart.
     if (++this.failures > 2)
       this.resumeAt = this.host.clock.elapsed() + backoffMs(this.host.clock, this.failures - 2, 10, 1000);
     if (!this.host.persists && this.failures >= TRIES_BEFORE_GIVING_UP.stale) this.fatal = error;
   }
 
-  private blame(units: readonly Unit[], group: Choice['group'], error: ProviderError): void {
-    const [only] = units;
+  private blame(tasks: readonly Task[], group: Choice['group'], error: ProviderError): void {
+    const [only] = tasks;
     this.failures = 0;
     if (group) this.refusals.finish(group);
-    if (!only || units.length > 1) return this.refusals.split(units.map(({ id }) => id));
-    if (error.kind === 'full' && this.zone.growthOf(only) > 0) this.holdGrowth(error);
-    else this.refusals.refuse(only, error.message.replace(/\.$/, ''));
+    if (!only || tasks.length > 1) return this.refusals.split(tasks.map(({ unit }) => unit.id));
+    if (error.kind === 'full' && this.zone.growthOf(only.unit) > 0) this.holdGrowth(error);
+    else this.refusals.refuse(only.planned ?? only.unit, error.message.replace(/\.$/, ''));
     this.host.onIdle();
   }
 
@@ -282,6 +284,7 @@ export class ZoneWriter {
   }
 
   private idle(ms: number): Promise<void> {
+    this.freshlyRead.clear();
     const waited = this.wait(Math.max(1, ms));
     this.isIdle = true;
     this.host.onIdle();

@@ -1,7 +1,7 @@
-import { isAddressType } from '../dns/addresses.ts';
 import { parentOf } from '../dns/names.ts';
 import type { Catalog } from '../records/catalog.ts';
 import { namespaceOf, type ServiceKey } from '../records/objects.ts';
+import type { Publication } from '../records/publication.ts';
 import { hasStableAddresses, roleAskedFor, type Request } from '../records/request.ts';
 import type { Exclusion } from '../records/service-config.ts';
 import type { Mark } from './zone-contents.ts';
@@ -19,7 +19,13 @@ export type Fate =
   | { readonly kind: 'stay' | 'confirm' }
   | { readonly kind: 'hold'; readonly reason: string; readonly mayBeReplaced?: boolean }
   | { readonly kind: 'delete'; readonly reason: string; readonly forecast?: boolean }
-  | { readonly kind: 'park'; readonly service: ServiceKey; readonly keepsValues: boolean; readonly until: number };
+  | {
+      readonly kind: 'park';
+      readonly service: ServiceKey;
+      /** Whether a last address can stay without leading to a stranger. */
+      readonly keepsValue: (value: string) => boolean;
+      readonly until: number;
+    };
 
 export interface FateSettings {
   readonly lingerMs: number;
@@ -64,7 +70,7 @@ export function fateOf(mark: Mark, catalog: Catalog, evidence: Evidence, setting
   return {
     kind: 'park',
     service: asker.service.key,
-    keepsValues: !isAddressType(key.type) || hasStableAddresses(asker),
+    keepsValue: (value) => isStableAddress(value, asker, publication),
     until,
   };
 }
@@ -90,6 +96,13 @@ export function fateOfService(service: ServiceKey, catalog: Catalog, evidence: E
   const absence = evidence.absence(service);
   if (absence === 'not-in-input') return held('the Service is not in the manifests');
   return absence === 'confirmed' ? { kind: 'delete', reason: 'Service deleted' } : { kind: 'confirm' };
+}
+
+/** What a set holds may date from before its Service had a proxy or a balancer, and so be a pod's own address. */
+function isStableAddress(address: string, asker: Request, { members }: Publication): boolean {
+  const { targets, resolve } = asker.config;
+  if (asker.usesTargets && targets && !resolve) return targets.includes(address);
+  return hasStableAddresses(asker) && !members.some(({ endpoint }) => endpoint.address === address);
 }
 
 /** The marker names one Service, but a merged set lives on while any Service of that namespace asks for it. */

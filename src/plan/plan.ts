@@ -37,7 +37,7 @@ export interface Unit {
   readonly lane: Lane;
   readonly changes: readonly Change[];
   readonly actions: readonly Action[];
-  /** SRV targets that do not exist yet, and must be written with or before it. */
+  /** SRV targets, which must be written with or before it if they do not exist by then. */
   readonly needs: readonly string[];
   /** It rests on a set being absent, which only a read of that very name can show. */
   readonly needsFreshRead: boolean;

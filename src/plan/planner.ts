@@ -27,8 +27,10 @@ export interface PlanSettings extends FateSettings {
 /** For when a unit cannot be sent as planned. */
 export interface Constraints {
   /** SRV targets to leave out, since they cannot be written yet. */
-  readonly without?: ReadonlySet<string>;
+  readonly without?: Pick<ReadonlySet<string>, 'has'> | undefined;
   readonly noGrowth?: boolean;
+  /** Deletes what would be parked. */
+  readonly noParking?: boolean;
 }
 
 export interface Planned<Zone> {
@@ -83,6 +85,7 @@ export class Planner<Zone extends PlanZone> {
     const { domainFilter, recordTypes } = this.catalog.settings;
     if (!contents || !passesFilter(name, domainFilter)) return NO_PLAN;
     const { goal, policy } = this.settings;
+    const settings = constraints.noParking ? { ...this.settings, lingerMs: 0 } : this.settings;
     const isInZone = (place: string): boolean => place.endsWith(`.${zone.name}`);
     const context: PlanContext = {
       owner: this.owner,
@@ -96,7 +99,7 @@ export class Planner<Zone extends PlanZone> {
       mayWriteAt: (place) => isInZone(place) && passesFilter(place, domainFilter),
       fateOf: (mark) =>
         recordTypes.includes(mark.key.type as RecordType)
-          ? fateOf(mark, this.catalog, this.evidence, this.settings, now)
+          ? fateOf(mark, this.catalog, this.evidence, settings, now)
           : { kind: 'stay' },
     };
     if (goal.kind === 'purge' || goal.kind === 'release') {
@@ -105,8 +108,7 @@ export class Planner<Zone extends PlanZone> {
     }
 
     const wanted = this.wantedIn(zone, contents, name, constraints);
-    const needs = wanted.sets.flatMap(srvTargetsOf).filter((target) => this.isComing(target, zone, name));
-    const plan = planName(name, wanted, context, needs);
+    const plan = planName(name, wanted, context, wanted.sets.flatMap(srvTargetsOf));
     const notices = [...plan.notices, ...this.proxyNotices(name, contents, plan)];
     const units =
       goal.kind === 'adopt'
@@ -136,19 +138,21 @@ export class Planner<Zone extends PlanZone> {
 
     const isPublicHalf = route.isSplit && zone.visibility !== 'private';
     let targetUnknown = false;
+    let isTargetLate = false;
     const admits = ({ type, value, isPodAddress, podName, request }: Offer): boolean => {
       if (isAddressType(type))
         return !isPublicHalf || (!isPodAddress && (value === FORECAST_ADDRESS || isGloballyRoutable(value)));
       if (podName === undefined) return true;
       const home = this.homeOfTarget(podName, zone, name);
       targetUnknown ||= home !== undefined && !home.contents;
-      return (
-        home !== undefined && this.routedTo(home).get(podName) === request.service.namespace && !without?.has(podName)
-      );
+      if (!home || this.routedTo(home).get(podName) !== request.service.namespace) return false;
+      const isLate = without?.has(podName) ?? false;
+      isTargetLate ||= isLate;
+      return !isLate;
     };
     const { setIdentifiers } = zone.capabilities;
     const wanted = this.catalog.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
-    const isOnlyLate = without !== undefined && wanted.withheld.includes('SRV');
+    const isOnlyLate = isTargetLate && wanted.withheld.includes('SRV');
     return targetUnknown || isOnlyLate ? { ...wanted, sets: [], doubt: 'frozen' } : wanted;
   }
 

@@ -64,7 +64,8 @@ function dropOrphan(draft: Draft, { key, service }: Mark, { current, ours }: Sta
 function park(draft: Draft, mark: Mark, { ours }: Standing, current: RecordSet, fate: Fate & { kind: 'park' }): void {
   const { key, claim, marker } = mark;
   const { service, until } = fate;
-  const values = !fate.keepsValues && isAddressType(key.type) ? [PARKING_ADDRESS[key.type]] : current.values;
+  const values =
+    isAddressType(key.type) && !current.values.every(fate.keepsValue) ? [PARKING_ADDRESS[key.type]] : current.values;
   const after = values === current.values ? current : draft.stored({ ...current, values }, service);
   if (!after) return;
   draft.wakeAt = Math.min(draft.wakeAt ?? Infinity, until * 1000);
