@@ -1,3 +1,4 @@
+import { isLegalName } from '../dns/names.ts';
 import { formatClaim } from '../ownership/marker.ts';
 import { quoted } from '../util/wording.ts';
 import { Draft, type PlanContext } from './draft.ts';
@@ -34,7 +35,11 @@ export function planRelease(name: string, marks: readonly Mark[], context: PlanC
       remove(draft, mark, standing, { reason: 'parked, with no pod behind it' });
     } else {
       // Where external-dns cannot have a marker, ours still changes hands, so that poddns can adopt it again.
-      const usual = context.owner.places.placeOf(key.name, key.type, context.isInZone) ?? mark.marker.name;
+      const theirs = context.owner.places.externalDnsPlaceOf(key.name, key.type) ?? '';
+      // It marks a wildcard at `a-*`, where we would not.
+      const isReadable = context.isInZone(theirs) && isLegalName(theirs.replace('*', 'x'));
+      const usual = isReadable ? theirs : mark.marker.name;
+      const caveat = isReadable ? '' : ', which cannot mark this name and will not update it';
       const isFree = context.contents.at(usual).length === 0;
       const edits = draft.editsFor(key);
       edits.setData(key, current);
@@ -45,7 +50,7 @@ export function planRelease(name: string, marks: readonly Mark[], context: PlanC
         add,
         data: current,
       });
-      edits.actions.push({ kind: 'release', service, key, before: current, reason: `to ${quoted(to)}` });
+      edits.actions.push({ kind: 'release', service, key, before: current, reason: `to ${quoted(to)}${caveat}` });
     }
   }
   return draft.finish();

@@ -103,7 +103,10 @@ export class Planner<Zone extends PlanZone> {
           : { kind: 'stay' },
     };
     if (goal.kind === 'purge' || goal.kind === 'release') {
-      const marks = contents.marksAt(name).filter(({ service }) => this.evidence.coversNamespace(namespaceOf(service)));
+      const marks = contents
+        .marksAt(name)
+        .filter(({ key }) => recordTypes.includes(key.type as RecordType))
+        .filter(({ service }) => this.evidence.coversNamespace(namespaceOf(service)));
       return goal.kind === 'release' ? planRelease(name, marks, context, goal.to) : planPurge(name, marks, context);
     }
 
