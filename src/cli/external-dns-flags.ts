@@ -11,7 +11,7 @@ export interface ForeignFlag {
 const IGNORED_SWITCHES = `events listen-endpoint-events publish-internal-services aws-evaluate-target-health
   aws-prefer-cname aws-zone-match-parent aws-sd-service-cleanup rfc2136-tsig-axfr rfc2136-axfr exclude-unschedulable
   expose-internal-ipv6 ignore-ingress-rules-spec ignore-ingress-tls-spec ignore-non-host-network-pods
-  traefik-disable-legacy traefik-disable-new traefik-enable-legacy gateway-listener-sets`;
+  traefik-disable-legacy traefik-disable-new traefik-enable-legacy gateway-listener-sets txt-new-format-only`;
 
 const IGNORED_VALUES = `min-event-sync-interval txt-cache-interval provider-cache-time request-timeout kube-api-burst
   kube-api-qps kube-api-request-timeout events-emit batch-change-interval batch-change-size aws-api-retries
@@ -19,7 +19,9 @@ const IGNORED_VALUES = `min-event-sync-interval txt-cache-interval provider-cach
   webhook-provider-idle-timeout webhook-provider-max-body-size webhook-provider-read-header-timeout ingress-class
   gateway-label-filter gateway-name gateway-namespace gloo-namespace openshift-router-name pod-source-domain
   crd-source-apiversion crd-source-kind connector-source-server skipper-routegroup-groupversion
-  rfc2136-load-balancing-strategy cloudflare-record-comment dynamodb-region dynamodb-table`;
+  rfc2136-load-balancing-strategy cloudflare-record-comment dynamodb-region dynamodb-table
+  unstructured-resource crd-registry-namespace aws-sd-create-tag cf-api-endpoint cf-username cf-password
+  cloudflare-custom-hostnames-min-tls-version cloudflare-custom-hostnames-certificate-authority`;
 
 /** Read as `--ttl`, which has its meaning. */
 const TTL_SYNONYM = 'min-ttl';
@@ -36,6 +38,7 @@ const REFUSED_SWITCHES: Readonly<Record<string, string>> = {
     'annotate the Services with poddns/resolve, and list the domains in --resolve-domains',
   'prefer-alias': 'poddns writes CNAMEs; annotate the Services with poddns/resolve for addresses',
   'create-ptr': 'poddns writes no PTR records; leave those to external-dns',
+  'rfc2136-create-ptr': 'poddns writes no PTR records; leave those to external-dns',
   'force-default-targets': BY_TARGET,
   'webhook-server': 'poddns is a webhook client, not a server; keep external-dns for that',
   'rfc2136-gss-tsig': BY_WEBHOOK,
@@ -73,7 +76,7 @@ const HARMLESS: Readonly<Record<string, readonly string[]>> = { source: ['servic
 
 /** How the flags of external-dns's other providers start. */
 export const OTHER_PROVIDERS =
-  /^(akamai|alibaba|azure|bluecat|coredns|digitalocean|dyn|exoscale|godaddy|google|ibmcloud|infoblox|inmemory|ns1|oci|ovh|pdns|pihole|plural|tencent|transip)-/;
+  /^(akamai|alibaba|azure|bluecat|coredns|digitalocean|dyn|exoscale|godaddy|google|ibmcloud|infoblox|inmemory|ns1|oci|ovh|pdns|pihole|plural|rcodezero|tencent|transip)-/;
 
 const entries = (
   names: string[],

@@ -52,6 +52,9 @@ function refuseForeignFlags(find: (name: string) => Given | undefined): void {
 }
 
 function readSecret(given: Given | undefined, file: Given | undefined): string | undefined {
+  // external-dns reads CF_API_TOKEN=file:PATH from that file.
+  if (!file && given?.origin === 'CF_API_TOKEN' && given.values[0]?.startsWith('file:'))
+    return readSecret(undefined, { ...given, values: [given.values[0].slice('file:'.length)] });
   const path = file?.values.at(-1);
   if (!path || given?.origin.startsWith('--')) return given?.values.at(-1)?.trim() || undefined;
   try {

@@ -14,6 +14,8 @@ import { messageOf, UsageError } from '../provider/errors.ts';
 
 export const MANIFEST_LIMITS = {
   bytes: 500 * 2 ** 20,
+  /** Parsing YAML takes some forty times a document's size in memory. */
+  yamlDocumentBytes: 8 * 2 ** 20,
   depth: 100,
   /** How many nodes the aliases of one document may stand for. */
   aliasedNodes: 1_000_000,
@@ -75,16 +77,55 @@ async function readText(file: string): Promise<string> {
 export function* parseDocuments(text: string, file: string): Iterable<Document> {
   if (text.includes('\0')) throw new UsageError(`${file} is not UTF-8 text; save it as UTF-8.`);
   const lineAt = (offset: number): number => text.slice(0, offset).split('\n').length;
+  const documentsAt = (start: number, source: string): Document[] => {
+    const where = (): string => `${file}:${lineAt(start + Math.max(0, source.search(/^(?!---)[^\s#]/m)))}`;
+    const contents = parse(source, where, (line) => `${file}:${lineAt(start) + line}`);
+    return contents.map((content) => ({ content, where }));
+  };
   // A marker at the start of a line ends a document wherever it stands, unless directives come before it.
-  const starts = /^%/m.test(text) ? [0] : [0, ...[...text.matchAll(/^\uFEFF?---(?=\s|$)/gm)].map(({ index }) => index)];
-  for (const [index, start] of starts.entries()) {
-    const source = text.slice(start, starts[index + 1]);
-    const where = (): string => `${file}:${lineAt(start + Math.max(0, source.search(/^[^\s#-]/m)))}`;
-    for (const content of parse(source, where, (line) => `${file}:${lineAt(start) + line}`)) yield { content, where };
+  for (const [start, source] of /^%/m.test(text) ? [[0, text] as const] : splitBefore(text, /^\uFEFF?---(?=\s|$)/gm)) {
+    const list = source.length > MANIFEST_LIMITS.yamlDocumentBytes ? /^items: *\r?\n(?=- )/m.exec(source) : null;
+    if (!list) {
+      yield* documentsAt(start, source);
+      continue;
+    }
+    // A large List, as kubectl prints it, is read an item at a time.
+    const first = list.index + list[0].length;
+    const [[, items = ''] = []] = splitBefore(source.slice(first), /^[^\s#-]/gm);
+    for (const [offset, item] of splitBefore(items, /^- /gm)) yield* documentsAt(start + first + offset, item);
+  }
+}
+
+function* splitBefore(text: string, pattern: RegExp): Iterable<readonly [start: number, part: string]> {
+  let start = 0;
+  for (const { index } of text.matchAll(pattern)) {
+    if (index > start) yield [start, text.slice(start, index)];
+    start = index;
+  }
+  yield [start, text.slice(start)];
+}
+
+/** JSON is YAML, but its own parser needs a tenth of the memory. */
+function parseLarge(source: string, where: () => string): unknown {
+  const withTextScalars = (node: unknown, depth: number): unknown => {
+    if (depth > MANIFEST_LIMITS.depth) throw new Error(`it is nested more than ${MANIFEST_LIMITS.depth} deep`);
+    if (typeof node !== 'object') return String(node as string);
+    const fields = node as Record<string, unknown> | null;
+    for (const key in fields) fields[key] = withTextScalars(fields[key], depth + 1);
+    return node;
+  };
+  try {
+    return withTextScalars(JSON.parse(source), 0);
+  } catch (error) {
+    const limit = `${MANIFEST_LIMITS.yamlDocumentBytes / 2 ** 20} MiB`;
+    throw new UsageError(
+      `${where()}: a document over ${limit} must be valid JSON or a List as kubectl prints it (${messageOf(error)}); correct it, or split it with ---.`,
+    );
   }
 }
 
 function parse(source: string, where: () => string, lineOf: (line: number) => string): unknown[] {
+  if (source.length > MANIFEST_LIMITS.yamlDocumentBytes) return [parseLarge(source, where)];
   try {
     const events = parseEvents(source, { maxDepth: MANIFEST_LIMITS.depth });
     const documents = constructFromEvents(events, {

@@ -85,46 +85,27 @@ export class Publication {
     this.isForecast = inputs?.slices.some(({ isForecast }) => isForecast) ?? false;
     for (const { member } of this.entries.values()) {
       if (member.faults.length > 0 && faults.length < MOST_MEMBER_NOTICES) faults.push(...member.faults);
-      for (const notice of member.notices)
-        if (memberNotices.size <= MOST_MEMBER_NOTICES) memberNotices.set(notice.text, notice);
+      for (const { kind, text } of member.notices) {
+        const isOneTooMany = memberNotices.size >= MOST_MEMBER_NOTICES && !memberNotices.has(text);
+        const shown = isOneTooMany ? `more pods have notices than are shown; see poddns explain ${service.key}.` : text;
+        memberNotices.set(shown, { kind, text: shown });
+      }
       if (member.pod?.awaitsDns) gated.push(member);
       this.hasUnknownNames ||= member.hasUnknownNames;
     }
     this.gated = gated;
     this.enter(faults.length > 0 ? 'frozen' : !inputs || lacksSlices ? 'pending' : 'published', added);
 
-    const notices: Omit<Notice, 'service'>[] = [
-      ...faults.map((fault) => ({
-        kind: 'annotation' as const,
-        text: `${fault}. Until then its records stay as they are.`,
-      })),
-      ...this.reading.remarks.map((text) => ({ kind: 'annotation' as const, text })),
-      ...(this.state === 'frozen' ? [] : [...memberNotices.values()].slice(0, MOST_MEMBER_NOTICES)),
+    const remarks = [
+      ...faults.map((fault) => `${fault}. Until then its records stay as they are.`),
+      ...this.reading.remarks,
     ];
-    if (memberNotices.size > MOST_MEMBER_NOTICES && this.state !== 'frozen') {
-      const { kind } = [...memberNotices.values()].at(-1) as Notice;
-      notices.push({
-        kind,
-        text: `more pods have notices than are shown; run poddns explain ${service.key} for all of them.`,
-      });
-    }
-    if (!inputs && faults.length === 0) {
-      const kinds = this.needsNodes ? 'Pods and Nodes' : 'Pods';
-      notices.push({
-        kind: 'waiting',
-        text: `the ${kinds} that it needs have not been read yet, so its records stay as they are; run poddns check.`,
-      });
-    }
-    if (inputs && !service.selector && slices.length === 0 && faults.length === 0 && this.config.txt.length === 0) {
-      const text = `it has no selector and no EndpointSlice, so it has no addresses; add a selector, or a slice labelled kubernetes.io/service-name=${service.name}.`;
-      notices.push({ kind: 'waiting', text });
-    }
-    if (lacksSlices && faults.length === 0) {
-      notices.push({
-        kind: 'waiting',
-        text: 'it has a selector but no EndpointSlice yet, so its records stay as they are.',
-      });
-    }
+    const waitingFor = this.state === 'frozen' ? undefined : this.describeMissingInput(inputs, slices);
+    const notices = [
+      ...remarks.map((text) => ({ kind: 'annotation' as const, text })),
+      ...(waitingFor ? [{ kind: 'waiting' as const, text: waitingFor }] : []),
+      ...(this.state === 'frozen' ? [] : memberNotices.values()),
+    ];
     this.notices = notices.map((notice) => ({ ...notice, service: service.key }));
     return added;
   }
@@ -133,6 +114,17 @@ export class Publication {
   withdraw(): void {
     this.dropMembers();
     for (const offer of this.ownOffers) this.sink.remove(offer);
+  }
+
+  private describeMissingInput(inputs: Inputs, slices: readonly Endpoints[]): string | undefined {
+    const { selector, name } = this.service;
+    const kinds = this.needsNodes ? 'Pods and Nodes' : 'Pods';
+    if (!inputs)
+      return `the ${kinds} that it needs have not been read yet, so its records stay as they are; run poddns check.`;
+    if (slices.length > 0) return undefined;
+    if (selector) return 'it has a selector but no EndpointSlice yet, so its records stay as they are.';
+    if (this.config.txt.length > 0) return undefined;
+    return `it has no selector and no EndpointSlice, so it has no addresses; add a selector, or a slice labelled kubernetes.io/service-name=${name}.`;
   }
 
   private estimateRecords(slices: readonly Endpoints[]): number {

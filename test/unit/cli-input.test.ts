@@ -1,3 +1,4 @@
+import { dump } from 'js-yaml';
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -121,6 +122,7 @@ describe('flags', () => {
 
 describe('manifests', () => {
   const clean = asYaml(app());
+  const ballast = Array(9).fill({ apiVersion: 'v1', kind: 'ConfigMap', data: { text: 'x'.repeat(2 ** 20) } });
   const withoutKinds = (objects) => objects.map(({ kind, apiVersion, ...rest }) => rest);
 
   test.each([
@@ -137,6 +139,14 @@ describe('manifests', () => {
       asYaml([...app(), { ...app({ name: 'knative' })[0], apiVersion: 'serving.knative.dev/v1' }, { replicas: 3 }]),
     ],
     ['an object given twice', asYaml([...app({ pods: 5 }), ...app()])],
+    ['a large JSON List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [...ballast, ...app()] })],
+    [
+      'a large YAML List',
+      dump(
+        { apiVersion: 'v1', items: [...ballast, ...app()], kind: 'List', metadata: { resourceVersion: '' } },
+        { seqNoIndent: true, noRefs: true },
+      ),
+    ],
     ['a directive', `%YAML 1.2\n---\n${clean}`],
   ])('%s read like the clean file', (_, text) => {
     expect(recordsOf(text).lines).toEqual(PLAIN);
@@ -188,6 +198,9 @@ describe('input past a limit is refused within a 128 MiB heap', () => {
     truncateSync(file, 501 * 2 ** 20);
     await expectRefusal(['records', '-f', file], '500 MiB', capped);
   });
+
+  test('a YAML document that is too large', () =>
+    expectRefusal(['records', '-f', '-'], '8 MiB', { ...capped, input: '- a\n'.repeat(3e6) }));
 
   test('nesting', () =>
     expectRefusal(['records', '-f', '-'], 'standard input:1:', { ...capped, input: '['.repeat(100_000) }));
