@@ -60,6 +60,19 @@ describe('Route 53', () => {
     expect(zone.aws.zone.at('a-kafka.example.com')).toEqual([wireSet('a-kafka.example.com.', 'TXT', [theirMarker()])]);
   });
 
+  it("replaces external-dns's multivalue set with one for each address, in one request", async (zone) => {
+    const routing = { SetIdentifier: 'blue', MultiValueAnswer: true };
+    zone.aws.zone.seed([
+      wireSet('kafka.example.com', 'A', ['10.0.0.9'], routing),
+      wireSet('a-kafka.example.com', 'TXT', [theirMarker()], routing),
+    ]);
+    const annotations = { publish: 'service', 'set-identifier': 'blue', 'aws-multi-value-answer': 'true' };
+    await zone.sync(service(['10.0.0.1', '10.0.0.2'], { annotations }));
+    expect(zone.version()).toBe(1);
+    expect(zone.values('kafka', 'A')).toEqual(['10.0.0.1', '10.0.0.2']);
+    expect(zone.values('a-kafka', 'TXT')).toEqual([ourMarker(), ourMarker()]);
+  });
+
   it('writes each routing annotation', async (zone) => {
     const policies: Record<string, [Record<string, string>, object]> = {
       latency: [{ 'aws-region': 'eu-west-1' }, { Region: 'eu-west-1' }],

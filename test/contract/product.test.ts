@@ -53,6 +53,8 @@ describe.each(Object.entries(PROVIDERS))('%s', (provider, start) => {
     await zone.sync(one, '--linger=0');
     expect(zone.data()).toEqual(sorted(...live));
 
+    await zone.succeed('purge', undefined, '--yes', '--managed-record-types=SRV');
+    expect(zone.data()).toEqual(sorted(...live.filter((line) => !line.includes(' SRV '))));
     await zone.succeed('purge', undefined, '--yes');
     expect(zone.records()).toEqual(brief(NEIGHBOURS));
   });
@@ -131,6 +133,20 @@ describe.each(Object.entries(PROVIDERS))('%s', (provider, start) => {
 
     await zone.succeed('release', undefined, '--to=old', '--yes');
     expect(zone.records()).toEqual(expected((name) => theirMarker(`service/data/${name}`, 'old')));
+  });
+
+  it('takes only the legacy marker out of the TXT set at a name, and can publish its own text there', async (zone) => {
+    const marked = (name: string) => [
+      `${name}.example.com. 60 IN A 10.0.0.1`,
+      `${name}.example.com. 60 IN TXT ${theirMarker(`service/data/${name}`)}`,
+    ];
+    zone.seed([...marked('kafka'), 'kafka.example.com. 60 IN TXT "v=spf1"', ...marked('mongo')]);
+    await zone.sync([
+      ...service(['10.0.0.1'], { annotations: { publish: 'service' } }),
+      ...service(['10.0.0.1'], { name: 'mongo', annotations: { publish: 'service', txt: 'replicaSet=rs0' } }),
+    ]);
+    expect([zone.values('kafka', 'TXT'), zone.values('mongo', 'TXT')]).toEqual([['"v=spf1"'], ['"replicaSet=rs0"']]);
+    expect(zone.values('a-kafka', 'TXT')).toEqual([ourMarker()]);
   });
 
   it('adopts encrypted markers under a prefix with the type in it, for a wildcard too', async (zone) => {

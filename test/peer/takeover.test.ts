@@ -120,6 +120,7 @@ test.each([
     await waitFor('the new name to be ours', async () => (await ownersOfKafka()).size === 1);
     await expectPeace();
 
+    expect((await succeed('diff', ...flags)).stdout).toBe('No changes.\n');
     await annotate(`${ANNOTATION}/controller=poddns`);
     await move('kafka-0', 4);
     await moveIngress('192.0.2.81');
@@ -129,6 +130,7 @@ test.each([
     await annotate(`${ANNOTATION}/controller-`);
     await peer.idle();
     await poddns.stop();
+    await succeed('purge', '--managed-record-types=SRV,TXT', '--yes', ...flags);
     await succeed('release', '--to=old', '--yes', ...flags);
     await peer.idle();
     expect(await ownersOfKafka()).toEqual(new Set(['old']));
@@ -141,7 +143,7 @@ test.each([
     await cluster.kubectl(['delete', '-n', namespace, 'service/kafka']);
     await answers('kafka.example.com');
     await peer.idle();
-    expect((await linesWith('kafka')).filter((line) => !line.includes('_main._tcp'))).toEqual([]);
+    expect(await linesWith('kafka')).toEqual([]);
     expect(peer.output()).not.toMatch(/level=(fatal|error).*(RFC2136|rcode)/i);
   },
   240_000,
@@ -150,6 +152,7 @@ test.each([
 const KEY = '--txt-encrypt-aes-key=0123456789abcdef0123456789abcdef';
 
 test.each([
+  ['its defaults', [], []],
   ['a prefix', ['--txt-prefix=own.', '--txt-wildcard-replacement=any'], []],
   ['a prefix with the type', ['--txt-prefix=%{record_type}-own.', '--txt-wildcard-replacement=any'], []],
   ['a suffix', ['--txt-suffix=-own', '--txt-wildcard-replacement=any'], []],
@@ -174,10 +177,10 @@ test.each([
   expect(await addressLines()).toEqual(addresses);
   const markers = await linesWith(' IN TXT ');
   expect(markers).toEqual(Array(3).fill(expect.stringContaining('owner=poddns-old,')));
-  const placeOf = (line: string) => line.split(' ')[0];
-  expect(theirMarkers.map(placeOf)).toEqual(expect.arrayContaining(markers.map(placeOf)));
 
   await succeed('release', '--to=old', '--yes', ...flags);
+  const placeOf = (line: string) => line.split(' ')[0];
+  expect(theirMarkers.map(placeOf)).toEqual(expect.arrayContaining((await linesWith(' IN TXT ')).map(placeOf)));
   const second = track(await startExternalDns(flags));
   await move('kafka-0', 1);
   await cluster.kubectl(['delete', '-n', namespace, 'service/kafka', 'service/wild']);
