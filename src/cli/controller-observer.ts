@@ -80,7 +80,7 @@ export class ControllerObserver implements Observer {
     this.events?.record(service, {
       type: 'Warning',
       reason: EVENT_REASONS[kind],
-      message: text.charAt(0).toUpperCase() + text.slice(1),
+      message: text,
     });
   }
 

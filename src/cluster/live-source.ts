@@ -21,6 +21,8 @@ import { SLICE_CONTROLLER, trimNode, trimService, trimSlice } from './trim.ts';
 const CONCURRENT_CONFIRMATIONS = 8;
 const EVERY_POD: Labels = {};
 
+type AnyMirror = Pick<Mirror<never, never>, 'hasSynced' | 'isStuck' | 'catchUp' | 'stop'>;
+
 export interface LiveSourceOptions {
   /** Empty for all. */
   readonly namespaces: readonly string[];
@@ -31,7 +33,7 @@ export interface LiveSourceOptions {
 export class LiveSource implements Source {
   private onChange: (service?: ServiceKey) => void = () => undefined;
   private readonly stopping = new AbortController();
-  private baseMirrors: Pick<Mirror<never, never>, 'hasSynced' | 'isStuck' | 'stop'>[] = [];
+  private baseMirrors: AnyMirror[] = [];
   private readonly services = new Map<ServiceKey, Service>();
   private readonly slicesByService = new Groups<ServiceKey, Slice>();
   private readonly podWatches: PodWatches;
@@ -94,7 +96,16 @@ export class LiveSource implements Source {
   }
 
   get isStuck(): boolean {
-    return [...this.baseMirrors, ...this.podWatches.mirrors, this.nodes].some((mirror) => mirror?.isStuck);
+    return this.mirrors.some(({ isStuck }) => isStuck);
+  }
+
+  /** Resolves once nothing that it holds is older than this call. */
+  async catchUp(): Promise<void> {
+    await Promise.all(this.mirrors.map((mirror) => mirror.catchUp()));
+  }
+
+  private get mirrors(): AnyMirror[] {
+    return [...this.baseMirrors, ...this.podWatches.mirrors, ...(this.nodes ? [this.nodes] : [])];
   }
 
   service(key: ServiceKey): Service | undefined {

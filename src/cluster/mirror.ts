@@ -19,6 +19,8 @@ const WATCH_SPREAD_S = 15;
 const SILENCE_GRACE_MS = 5000;
 /** A server that was restored from a backup accepts a watch from its future, and says nothing on it. */
 const RELIST_AFTER_SILENCE_MS = 10 * 60_000;
+/** Nothing marks the end of the past events that a new watch begins with, but they come in one burst. */
+const REPLAY_MS = 100;
 const STUCK_AFTER_MS = 5 * 60_000;
 
 /** What the mirrors of one process share. */
@@ -47,7 +49,10 @@ export interface MirrorOptions<Raw, Item> {
 export class Mirror<Raw extends KubeObject, Item extends { readonly key: string }> {
   items = new Map<string, Item>();
   hasSynced = false;
-  private readonly stopping = new AbortController();
+  private isStopped = false;
+  /** Ends the list, watch or wait that is under way. */
+  private attempt = new AbortController();
+  private readonly waitingToCatchUp: (() => void)[] = [];
   private resourceVersion: string | undefined;
   private failures = 0;
   private activeAt: number;
@@ -66,40 +71,51 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   }
 
   stop(): void {
-    this.stopping.abort();
+    this.isStopped = true;
+    this.attempt.abort();
+    this.markCaughtUp();
+  }
+
+  /** Reconnects now, since a dead watch looks like a quiet one, and resolves once it has heard what it missed. */
+  catchUp(): Promise<void> {
+    if (!this.hasSynced || this.isStopped) return Promise.resolve();
+    this.attempt.abort();
+    if (this.failures > 0) this.resourceVersion = undefined;
+    return new Promise((resolve) => this.waitingToCatchUp.push(resolve));
   }
 
   private async run(): Promise<void> {
     const { clock, follows, onError } = this.environment;
-    const { signal } = this.stopping;
     // The owner stores this mirror before it hears from it.
     await Promise.resolve();
-    while (!signal.aborted) {
+    while (!this.isStopped) {
+      const { signal } = (this.attempt = new AbortController());
       this.activeAt = clock.elapsed();
       try {
         if (this.resourceVersion === undefined || this.activeAt - this.heardAt > RELIST_AFTER_SILENCE_MS)
-          await this.list();
-        if (signal.aborted) return;
+          await this.list(signal);
+        if (signal.aborted) continue;
         if (!follows) return this.markSynced();
         const openedAt = clock.elapsed();
-        await this.watch();
+        await this.watch(signal);
         if (clock.elapsed() - openedAt > 1000) this.failures = 0;
         else await sleep(clock, backoffMs(clock, ++this.failures), signal);
       } catch (cause) {
-        if (signal.aborted) return;
+        if (signal.aborted) continue;
         const error = cause instanceof ClusterError ? cause : new ClusterError(messageOf(cause));
         this.failures++;
         // Too old a version is routine; too new a one (504) means that the server was restored or lags.
         if (hasStatus(error, 410, 504)) this.resourceVersion = undefined;
+        // A kind that was taken from us must not hold up all the others.
+        if (hasStatus(error, 403, 404)) this.markCaughtUp();
         if (error.status !== 410 || this.failures > 3) onError(error, this.options.collection.resource, this.failures);
         await sleep(clock, Math.max(error.retryAfterMs ?? 0, backoffMs(clock, this.failures, 100)), signal);
       }
     }
   }
 
-  private async list(): Promise<void> {
+  private async list(signal: AbortSignal): Promise<void> {
     const { collection, query, decodeProtobuf, trim, onChange } = this.options;
-    const { signal } = this.stopping;
     const listed = new Map<string, Item>();
     const fetch = (token?: string): Promise<Page<Raw>> =>
       this.environment.api.call({
@@ -132,14 +148,23 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     for (const [key, item] of listed) if (before.get(key) !== item) onChange(before.get(key), item);
   }
 
-  private async watch(): Promise<void> {
+  private async watch(signal: AbortSignal): Promise<void> {
     const { api, clock } = this.environment;
     const { collection, query } = this.options;
     const seconds = SHORTEST_WATCH_S + Math.floor(clock.random() * WATCH_SPREAD_S);
     const connection = new AbortController();
     const hangUp = (): void => connection.abort();
     const cancelWatchdog = clock.after(seconds * 1000 + SILENCE_GRACE_MS, hangUp);
-    this.stopping.signal.addEventListener('abort', hangUp);
+    signal.addEventListener('abort', hangUp);
+    let cancelReplay: (() => void) | undefined;
+    const onOpen = (): void => {
+      // Only a watch that is allowed keeps the list current.
+      this.markSynced();
+      if (this.waitingToCatchUp.length > 0) cancelReplay = clock.after(REPLAY_MS, () => this.markCaughtUp());
+    };
+    const onEvent = (event: WatchEvent<Raw>): void => {
+      if (!signal.aborted) this.apply(event);
+    };
     try {
       await api.watch<Raw>(
         collection,
@@ -149,13 +174,13 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
           allowWatchBookmarks: 'true',
           timeoutSeconds: String(seconds),
         },
-        // Only a watch that is allowed keeps the list current.
-        { onOpen: () => this.markSynced(), onEvent: (event) => this.apply(event) },
+        { onOpen, onEvent },
         connection.signal,
       );
     } finally {
       cancelWatchdog();
-      this.stopping.signal.removeEventListener('abort', hangUp);
+      cancelReplay?.();
+      signal.removeEventListener('abort', hangUp);
     }
   }
 
@@ -163,7 +188,6 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     const { collection, trim, onChange } = this.options;
     if (type === 'ERROR')
       throw new ClusterError(`The watch of ${collection.resource} ended (${object.message}).`, object.code);
-    if (this.stopping.signal.aborted) return;
     this.failures = 0;
     this.heardAt = this.environment.clock.elapsed();
     if (type !== 'BOOKMARK') {
@@ -180,6 +204,10 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   private reuse(item: Item | undefined): Item | undefined {
     const before = item && this.items.get(item.key);
     return before && (this.options.isSame ?? isSameData)(before, item) ? before : item;
+  }
+
+  private markCaughtUp(): void {
+    for (const resolve of this.waitingToCatchUp.splice(0)) resolve();
   }
 
   private markSynced(): void {

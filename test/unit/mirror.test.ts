@@ -156,7 +156,7 @@ test('a watch that outlasts its own timeout is hung up and replaced', async () =
 test.each([
   ['bookmarks', 1],
   ['nothing', 2],
-])('watches that bring %s for eleven minutes make %d lists in all', async (brought, lists) => {
+])('watches that bring %s for eleven minutes leave the count of lists at %d', async (brought, lists) => {
   const { event, endWatch, requests, last } = await watching();
   for (let round = 0; round < 22 && last().verb === 'watch'; round++) {
     if (brought === 'bookmarks') await event('BOOKMARK', { metadata: { resourceVersion: '11' } });
@@ -189,6 +189,33 @@ test('a watch that ends at once is not reopened at once', async () => {
   expect(requests).toHaveLength(2);
   await pass(1);
   expect(requests).toHaveLength(3);
+});
+
+test('to catch up it reopens its watch, and waits for what that replays', async () => {
+  const { mirror, last, errors } = await watching();
+  const [old, caughtUp] = [last(), jest.fn()];
+  void mirror.catchUp().then(caughtUp);
+  await pass(1000);
+  expect([old.signal.aborted, last().verb, last().signal.aborted, errors]).toEqual([true, 'watch', false, []]);
+  last().onOpen!();
+  await pass(99);
+  expect(caughtUp).not.toHaveBeenCalled();
+  await pass(1);
+  expect(caughtUp).toHaveBeenCalled();
+});
+
+test('a failing one catches up by listing at once, and waits out an outage but not a refusal', async () => {
+  const { mirror, last, fail } = await watching();
+  const caughtUp = jest.fn();
+  await fail(429, 60_000);
+  void mirror.catchUp().then(caughtUp);
+  await pass();
+  expect(last().verb).toBe('list');
+  await fail(500);
+  await pass(1000);
+  expect(caughtUp).not.toHaveBeenCalled();
+  await fail(403);
+  expect(caughtUp).toHaveBeenCalled();
 });
 
 test('it is stuck when a request never ends', async () => {

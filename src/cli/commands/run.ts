@@ -6,6 +6,7 @@ import type { ClusterError } from '../../cluster/api.ts';
 import { EventRecorder } from '../../cluster/events.ts';
 import type { HttpApi } from '../../cluster/http-api.ts';
 import { Election } from '../../cluster/lease.ts';
+import type { LiveSource } from '../../cluster/live-source.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
@@ -54,7 +55,11 @@ class Controller {
   private server: Server | undefined;
   private cancelSecondRead: (() => void) | undefined;
   private cancelRepost: (() => void) | undefined;
+  /** Rises with each term as leader. */
+  private term = 0;
+  private caughtUpInTerm: number | undefined;
   private hasStarted = false;
+  private isStopping = false;
   private lacksOptionalInput = false;
 
   constructor(private readonly invocation: Invocation) {
@@ -109,11 +114,12 @@ class Controller {
       durationMs: flags['leader-elect-lease-duration'],
       onError: this.onClusterError,
       onContact: () => this.noteProgress(engine),
-      onChange: (isLeader) => (isLeader ? this.takeOver(engine) : this.stepDown()),
+      onChange: (isLeader) => (isLeader ? void this.takeOver(engine) : this.stepDown()),
     });
   }
 
   async stop(): Promise<void> {
+    this.isStopping = true;
     this.cancelSecondRead?.();
     this.cancelRepost?.();
     this.gates?.stop();
@@ -125,7 +131,8 @@ class Controller {
 
   private readonly mayWrite = (): boolean => {
     const { flags } = this.invocation;
-    return !flags['dry-run'] && (!flags['leader-elect'] || this.election?.isLeader === true);
+    const leads = this.election?.isLeader === true && this.caughtUpInTerm === this.term;
+    return !flags['dry-run'] && (!flags['leader-elect'] || leads);
   };
 
   private readonly onClusterError = (error: ClusterError, resource: string, failures: number): void => {
@@ -167,12 +174,17 @@ class Controller {
   }
 
   /** A lease does not fence: the last leader's final request can land until about one lease from now. */
-  private takeOver(engine: Engine): void {
+  private async takeOver(engine: Engine): Promise<void> {
+    const term = ++this.term;
     this.invocation.log.info('This replica is now the leader.');
     engine.reader.distrust();
     this.cancelSecondRead = systemClock.after(this.invocation.flags['leader-elect-lease-duration'], () =>
       engine.reader.resync(),
     );
+    // From an older view of the cluster than the last leader's, we would put dead addresses back.
+    await (engine.parts.source as LiveSource).catchUp();
+    if (term !== this.term || !this.election?.isLeader || this.isStopping) return;
+    this.caughtUpInTerm = term;
     this.gates?.noteTakeover();
     this.lead(engine);
   }
