@@ -145,7 +145,12 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>):
     type === wanted.type
       ? !setIdentifier !== !wanted.setIdentifier
       : (type === 'CNAME' || wanted.type === 'CNAME') && !BESIDE_CNAME.includes(type);
-  const obstacles = contents.at(wanted.name).filter((set) => excludes(set) && !replaced.has(set));
+  // external-dns keeps under one identifier the multivalue answers that we split by address.
+  const isUnsplit = (set: RecordSet): boolean =>
+    set.type === wanted.type &&
+    wanted.setIdentifier === `${set.setIdentifier}-${wanted.values[0]}` &&
+    standingOf(set, wanted.services, draft.context).adoptable.length > 0;
+  const obstacles = contents.at(wanted.name).filter((set) => (excludes(set) || isUnsplit(set)) && !replaced.has(set));
   const found = obstacles.map((set) => ({ set, standing: standingOf(set, wanted.services, draft.context) }));
   // A legacy marker sits at the name itself, and goes with the set that it marks.
   const leaving = found.flatMap(({ standing }) => standing.adoptable);
