@@ -124,8 +124,9 @@ export class Engine {
       first ? [[id, { kind: 'failed', service: first.service, key: first.key, reason }]] : [];
     const refused = [...(this.writers.get(zone)?.refusals.all() ?? [])].filter(({ unit }) => zone.agenda.task(unit.id));
     return new Map([
-      ...unitsBeyondQuota(zone).flatMap((unit) => failed(unit, describeFullZone(zone))),
       ...refused.flatMap(({ unit, reason }) => failed(unit, reason)),
+      // What has no room is not tried again, so an earlier refusal of it may no longer hold.
+      ...unitsBeyondQuota(zone).flatMap((unit) => failed(unit, describeFullZone(zone))),
     ]);
   }
 

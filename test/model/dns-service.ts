@@ -228,8 +228,13 @@ export class DnsService {
     this.commit(zone, edits, host);
   }
 
-  /** Removing a value that is gone fails, and so does adding one that is there. */
-  private byValue(current: RecordSet | undefined, { before, after }: Change): RecordSet | undefined {
+  /**
+   * Removing a value that is gone fails, and so does adding one that is there. A marker's records are all replaced
+   * when it is edited, so they get new ids, and an edit that names the old ones fails.
+   */
+  private byValue(current: RecordSet | undefined, { before, after, markerOf }: Change): RecordSet | undefined {
+    if (markerOf && before && before.stored !== current?.stored) this.refuse('stale');
+    const stored = current && !before ? current.stored : this.requests.length;
     const values = new Set(current?.values);
     for (const value of before?.values ?? []) {
       if (!after?.values.includes(value) && !values.delete(value)) this.refuse('stale');
@@ -241,7 +246,7 @@ export class DnsService {
     }
     const model = after ?? current;
     if (model?.type === 'CNAME' && values.size > 1) this.refuse('stale');
-    return model && values.size > 0 ? { ...model, values: [...values].sort() } : undefined;
+    return model && values.size > 0 ? { ...model, values: [...values].sort(), stored } : undefined;
   }
 
   private writeSome(zone: StoredZone, changes: readonly Change[], host: Host, dropsSome: boolean): void {

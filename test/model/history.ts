@@ -3,7 +3,7 @@ import { FAULTS, PROVIDER_KINDS, type DnsOptions, type Fault } from './dns-servi
 import { srvNameOf } from './oracle.ts';
 import { HOSTNAMES, Referee, STEADY } from './referee.ts';
 import type { Replica, ReplicaOptions, Sabotage } from './replica.ts';
-import type { Dice } from './time.ts';
+import type { Dice, Host } from './time.ts';
 import { World, writesIn, type Outcome } from './world.ts';
 
 const SERVICES = ['red/one', 'red/two', 'blue/one'];
@@ -85,14 +85,18 @@ class History {
     cluster.api.pageSize = dice.pick([3, 500]);
     cluster.api.rejects = (host, _verb, resource) =>
       host === this.cutOff?.host && resource === 'leases' ? 0 : undefined;
-    dns.faultFor = (_operation, host) => {
+    let lastWriter: Host | undefined;
+    dns.faultFor = (operation, host) => {
+      if (operation === 'write' && lastWriter?.isAlive && lastWriter !== host)
+        this.referee.seen.add('change of leader');
+      if (operation === 'write') lastWriter = host;
       if (--this.requestsUntilCrash === 0) {
         this.world.note(`${host.name} is killed with a request in flight`);
         this.referee.seen.add('crash in mid-request');
         host.isAlive = false;
       }
       const fault = dice.chance(this.faultRate) ? dice.pick(this.faults) : undefined;
-      if (fault) this.world.note(`  ${host.name}: ${_operation} is ${fault}`);
+      if (fault) this.world.note(`  ${host.name}: ${operation} is ${fault}`);
       if (fault) this.referee.seen.add(`${fault} request`);
       return fault;
     };
@@ -101,7 +105,6 @@ class History {
   async play(): Promise<Outcome> {
     const { world, referee } = this;
     const { dice, cluster } = world;
-    // Pod addresses stay out of a public zone, and SRV follows them.
     cluster.deploy(STEADY.service, 2, { hostname: STEADY.hostname });
     for (const service of SERVICES.filter(() => dice.chance(0.7))) {
       for (const name of POD_NAMES.slice(0, dice.between(0, 3))) this.startPod(service, name);

@@ -183,14 +183,13 @@ class Sharing {
       return;
     }
     if (added.some((value) => !writer.wanted.has(value) && !PARKING.includes(value))) fail('a value came from nowhere');
+    // With no preconditions, owners that create a set at once can overfill it for a moment.
     if (isConditional && added.length > 0 && after!.values.length > this.maxValues) fail('the union is over its cap');
     for (const other of this.members.filter((it) => it !== writer)) {
       const isLive = this.claimsOn(key).some(
         (claim) => fieldOf(claim, 'owner') === `poddns-${other.id}` && !fieldOf(claim, 'parked-until'),
       );
-      // With no preconditions, an owner that claims a value just as another takes it out has to put it back.
-      const wasOthers = (value: string) =>
-        value === PROXY ? isConditional && this.claimsProxy(other) : other.placed.has(value);
+      const wasOthers = (value: string) => (value === PROXY ? this.claimsProxy(other) : other.placed.has(value));
       if (isLive && removed.some(wasOthers)) fail(`a value of ${other.id} was lost`);
     }
     for (const value of removed) for (const { placed } of this.members) placed.delete(value);
