@@ -61,11 +61,9 @@ type Choice = { kind: AddressKind } & ({ targets: readonly string[] } | { gap: G
 
 function chooseKind(request: Request, subject: Subject): Choice {
   const { kinds } = request;
-  // An endpoint that is no pod has only its own address, unless it stands behind a balancer or on a named node.
-  const isExternal = isDnsName(subject.target) || (!subject.pod && !subject.endpoint.nodeName);
-  const isDefault = kinds.length === 1 && (kinds[0] === 'PodIP' || isDnsName(subject.target));
-  if (isExternal && isDefault && kinds[0] !== 'Balancer') return { kind: 'PodIP', targets: [subject.target] };
   if (kinds[0] === 'WayIn') return chooseWayIn(request, subject);
+  // A DNS name is on no node and no network of the cluster.
+  if (isDnsName(subject.target) && kinds[0] !== 'Balancer') return { kind: 'PodIP', targets: [subject.target] };
   return firstWithAddresses(request, subject, kinds);
 }
 

@@ -78,9 +78,7 @@ function zsh(): string[] {
     );
   };
   const argumentsOf = (name: string, spec: CommandSpec): string[] =>
-    name === 'completion'
-      ? [literal(`1:shell:(${wordsFor(name, spec).join(' ')})`)]
-      : [...flagsOf(spec).flatMap(specsOf), literal('*: :')];
+    name === 'completion' ? [literal(`1:shell:(${wordsFor(name, spec).join(' ')})`)] : flagsOf(spec).flatMap(specsOf);
   return [
     '#compdef poddns',
     '_poddns() {',
