@@ -120,8 +120,10 @@ export class Engine {
 
   /** The units of a zone that the provider has refused or has no room for, each with the reason. */
   obstacles(zone: ManagedZone): Map<string, Skip> {
-    const failed = ({ id, actions: [first] }: Unit, reason: string): [string, Skip][] =>
-      first ? [[id, { kind: 'failed', service: first.service, key: first.key, reason }]] : [];
+    const failed = ({ id, actions }: Unit, reason: string): [string, Skip][] => {
+      const main = actions.find(({ kind }) => kind === 'create') ?? actions[0];
+      return main ? [[id, { kind: 'failed', service: main.service, key: main.key, reason }]] : [];
+    };
     const refused = [...(this.writers.get(zone)?.refusals.all() ?? [])].filter(({ unit }) => zone.agenda.task(unit.id));
     return new Map([
       ...refused.flatMap(({ unit, reason }) => failed(unit, reason)),
@@ -221,6 +223,9 @@ export class Engine {
         isComing: (target, srvName) => this.planner.isComing(target, zone, srvName),
         replan: (name, constraints) => this.planner.planIn(zone, name, clock.now(), constraints).units,
         onWritten: (names, receipt) => {
+          // A namespace's hold on a hostname ends with its last marker under it.
+          for (const name of names.filter((it) => zone.contents?.at(it).length === 0))
+            for (const hostname of this.planner.contestedOver(name)) this.dirtyNames.add(hostname);
           for (const listener of this.listeners.written) listener(zone, names, receipt);
           if (this.publisher.gated.size > 0) this.schedule();
           // An SRV set in another zone may have been waiting for these names.

@@ -24,7 +24,7 @@ export class ManagedZone implements PlanZone {
   isTrusted = false;
   /** Why the last listing failed, if it did. */
   listingError: ProviderError | undefined;
-  /** The count at which the provider said that the zone was full. */
+  /** The most that it can hold, going by what the provider had no room for. */
   foundFullAt: number | undefined;
   private version: string | undefined;
   /** A listing is no snapshot, so what we wrote or read while it ran is newer than what it says. */

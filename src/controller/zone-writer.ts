@@ -242,14 +242,15 @@ export class ZoneWriter {
     this.failures = 0;
     if (group) this.refusals.finish(group);
     if (!only || tasks.length > 1) return this.refusals.split(tasks.map(({ unit }) => unit.id));
-    if (error.kind === 'full' && this.zone.growthOf(only.unit) > 0) this.holdGrowth(error);
+    if (error.kind === 'full' && this.zone.growthOf(only.unit) > 0) this.holdGrowth(only.unit, error);
     else this.refusals.refuse(only.planned ?? only.unit, error.message.replace(/\.$/, ''));
     this.host.onIdle();
   }
 
-  private holdGrowth(error: ProviderError): void {
+  private holdGrowth(unit: Unit, error: ProviderError): void {
     const { zone, host } = this;
-    zone.foundFullAt = zone.used;
+    // Something smaller may still fit.
+    zone.foundFullAt = zone.used + zone.growthOf(unit) - 1;
     host.observer.onFailure?.(zone.zone, error);
     if (host.persists) this.growthResumesAt = host.clock.elapsed() + FULL_ZONE_RETRY_MS;
   }

@@ -30,7 +30,7 @@ export class Draft {
   publishedFor: string | undefined;
   private readonly edits = new Map<string, Edits>();
 
-  /** With `isOneUnit` all types land together, as a change to or from CNAME must. Otherwise each fails alone. */
+  /** With `isOneUnit` all types land together, as a change of type must. Otherwise each fails alone. */
   constructor(
     readonly name: string,
     readonly context: PlanContext,

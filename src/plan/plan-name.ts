@@ -16,7 +16,8 @@ export function planName(name: string, wanted: WantedName, context: PlanContext,
   const { contents } = context;
   const sets = wanted.sets.flatMap((set) => withKnownValues(set, context));
   const isCname = ({ type }: { type: string }): boolean => type === 'CNAME';
-  const draft = new Draft(name, context, sets.some(isCname) || contents.at(name).some(isCname));
+  const isOneUnit = sets.some(isCname) || contents.at(name).some(isCname) || changesFamily(sets, contents.at(name));
+  const draft = new Draft(name, context, isOneUnit);
   draft.notices.push(...wanted.notices);
 
   const replaced = new Set<RecordSet>();
@@ -43,6 +44,14 @@ export function planName(name: string, wanted: WantedName, context: PlanContext,
     retire(draft, mark, context.fateOf(mark), !isSuperseded && !isSpare && !wanted.withheld.includes(type));
   }
   return draft.finish(needs);
+}
+
+/** Whether every address of the name gives way to those of the other family, which must not leave it empty meanwhile. */
+function changesFamily(wanted: readonly RecordSet[], current: readonly RecordSet[]): boolean {
+  const family = wanted.find(({ type }) => isAddressType(type))?.type;
+  const addresses = current.filter(({ type }) => isAddressType(type));
+  const isWanted = ({ type }: RecordSet): boolean => wanted.some((it) => it.type === type);
+  return family !== undefined && addresses.length > 0 && !addresses.some(isWanted);
 }
 
 /** Where a forecast has no addresses to offer, those that are published are the best guess. */

@@ -1,5 +1,5 @@
 import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
-import { isWithin, passesFilter } from '../dns/names.ts';
+import { isWithin, parentOf, passesFilter } from '../dns/names.ts';
 import { RECORD_TYPES, type RecordType } from '../dns/record-set.ts';
 import { serviceOf } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
@@ -42,6 +42,16 @@ export interface Planned<Zone> {
 }
 
 const NOTHING: WantedName = { sets: [], doubt: undefined, withheld: [], notices: [] };
+
+function namesAtAndAbove(name: string): string[] {
+  return name ? [name, ...namesAtAndAbove(parentOf(name))] : [];
+}
+
+function spanNamespaces(requests: Iterable<Request>): boolean {
+  let first: string | undefined;
+  for (const { service } of requests) if ((first ??= service.namespace) !== service.namespace) return true;
+  return false;
+}
 
 /** Sends each name to its zones and plans it there, pods' names before the SRV sets that point at them. */
 export class Planner<Zone extends PlanZone> {
@@ -139,6 +149,9 @@ export class Planner<Zone extends PlanZone> {
       };
     }
 
+    // Which namespace was first is in the markers, and those may be in a zone that has not been read.
+    if (route.enclosing.some((it) => !it.contents) && this.isContested(name)) return { ...NOTHING, doubt: 'frozen' };
+
     const isPublicHalf = route.isSplit && zone.visibility !== 'private';
     let targetUnknown = false;
     let isTargetLate = false;
@@ -157,6 +170,17 @@ export class Planner<Zone extends PlanZone> {
     const wanted = this.catalog.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
     const isOnlyLate = isTargetLate && wanted.withheld.includes('SRV');
     return targetUnknown || isOnlyLate ? { ...wanted, sets: [], doubt: 'frozen' } : wanted;
+  }
+
+  /** The hostnames at or above a name that more than one namespace asks for. */
+  contestedOver(name: string): string[] {
+    return namesAtAndAbove(name).filter((it) => spanNamespaces(this.catalog.tenancy.requestsFor(it)));
+  }
+
+  private isContested(name: string): boolean {
+    const askers = distinctRequests(this.catalog.offersAt(name));
+    const holders = namesAtAndAbove(name).flatMap((it) => [...this.catalog.tenancy.requestsFor(it)]);
+    return askers.length > 0 && spanNamespaces([...askers, ...holders]);
   }
 
   private planEverywhere(name: string, now: number, dependents: Set<string>): Planned<Zone> {

@@ -175,6 +175,9 @@ export class Referee {
       return notices.some((notice) => notice.startsWith(kind) && notice.includes(text));
     };
     const isExpected = (key: SetKey) => expected.some(({ name, type }) => name === key.name && type === key.type);
+    // A change of type lands whole, so while the new type is refused, the old one stays.
+    const changesType = ({ name }: SetKey) =>
+      expected.some((it) => it.name === name && dns.refuses(it)) && isReported('failed', ` ${name} `);
     // An SRV set keeps what it had while a target that it should point at cannot be written, which is reported.
     const waitsForTarget = ({ name, type, values }: RecordSet) => {
       if (type !== 'SRV') return false;
@@ -201,12 +204,13 @@ export class Referee {
       report(`should be ${want.ttl} [${want.values}], but is ${set ? `${set.ttl} [${set.values}]` : 'not ours'}`, want);
     }
     for (const set of ours) {
-      if (isExpected(set) || waitsForTarget(set)) continue;
+      if (isExpected(set) || waitsForTarget(set) || changesType(set)) continue;
       if (!(isHeld(set) && isReported('held', ` ${serviceOf(set)}:`))) report(`[${set.values}] should be gone`, set);
     }
     for (const marker of zone.sets.values()) {
       const data = this.markedBy(marker);
       if (!data || !isUnder(data.name, hostname) || !this.claimOn(zone, data) || isExpected(data)) continue;
+      if (changesType(data) || waitsForTarget({ ...data, ttl: 0, values: [] })) continue;
       if (!zone.get(data.name, data.type)) report('is an orphaned marker', marker);
     }
     return problems;

@@ -1,8 +1,13 @@
+import { ProviderError } from '../../src/provider/errors.ts';
 import { PROVIDER_KINDS } from '../model/dns-service.ts';
 import { claim, DB, HOSTNAME, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
 
 const ALL = [`${SRV} SRV`, `${POD_0} A`, `${POD_1} A`, `${HOSTNAME} A`];
 const INTERVAL = 5 * 60_000;
+const SPLIT = [
+  { name: 'example.com', id: 'private', visibility: 'private' },
+  { name: 'example.com', id: 'public', visibility: 'public' },
+];
 
 describe.each(PROVIDER_KINDS)('on a %s provider', (kind) => {
   test('each set is written with its marker, and both go with the Service', async () => {
@@ -75,6 +80,37 @@ describe('conflicts', () => {
     scene.cluster.deleteService('young/db');
     await scene.writes();
     expect(scene.values(HOSTNAME)).toEqual(['10.1.0.0', '10.1.0.1']);
+  });
+
+  test('a contested hostname waits for both halves of a split horizon, since either may hold the markers', async () => {
+    const scene = new Scene({ zones: SPLIT });
+    scene.cluster.annotate(DB, { hostname: undefined });
+    scene.cluster.deploy('young/db', 1, { hostname: HOSTNAME });
+    await scene.run();
+    scene.replica.kill();
+    scene.cluster.annotate(DB, { hostname: HOSTNAME, target: '198.51.100.251' });
+    const provider = (real) => ({
+      ...real,
+      listRecords: (zone, ...rest) =>
+        zone.id === 'private' && scene.timeline.elapsed < 60_000
+          ? Promise.reject(new ProviderError('unavailable', 'No reply.'))
+          : real.listRecords(zone, ...rest),
+    });
+    scene.start({ provider });
+    expect(await scene.writes(INTERVAL)).toEqual([]);
+  });
+
+  test('a hostname passes to the older Service once the last marker under it has gone', async () => {
+    const scene = new Scene();
+    scene.cluster.annotate(DB, { hostname: undefined });
+    scene.cluster.startPod('young/db', 'db-x2x4z', { ready: false });
+    scene.cluster.annotate('young/db', { hostname: HOSTNAME });
+    await scene.run();
+    scene.cluster.annotate(DB, { hostname: HOSTNAME });
+    await scene.writes();
+    scene.cluster.deletePod('young/db', 'db-x2x4z');
+    await scene.writes();
+    expect(scene.records()).toEqual(ALL);
   });
 
   test('a merged set passes to the other Service when the one in its marker goes', async () => {
@@ -227,13 +263,8 @@ describe("a marker's place", () => {
 });
 
 describe('zones', () => {
-  const split = [
-    { name: 'example.com', id: 'private', visibility: 'private' },
-    { name: 'example.com', id: 'public', visibility: 'public' },
-  ];
-
   test('of a split horizon: the public one gets no pod address, and no SRV value whose target it lacks', async () => {
-    const scene = await Scene.running({}, { zones: split });
+    const scene = await Scene.running({}, { zones: SPLIT });
     const publicZone = scene.dns.zones[1];
     expect([scene.records(), scene.records(publicZone)]).toEqual([ALL, []]);
     scene.cluster.startPod(DB, 'db-0', { target: '198.51.100.251' });
@@ -246,7 +277,7 @@ describe('zones', () => {
   });
 
   test('that are public, with no private one, get everything', async () => {
-    expect((await Scene.running({}, { zones: split.slice(1) })).records()).toEqual(ALL);
+    expect((await Scene.running({}, { zones: SPLIT.slice(1) })).records()).toEqual(ALL);
   });
 
   test('that are deeper take the name, and the copy in the parent goes', async () => {

@@ -83,11 +83,14 @@ describe('a move', () => {
     expect(scene.values(POD_0)).toEqual(['10.2.0.19']);
   });
 
-  test('that changes the type is one request', async () => {
-    const scene = await Scene.running({}, { requestLimits: { changes: 4 } });
-    scene.cluster.annotate(DB, { target: 'lb.example.net' });
+  test.each([
+    ['CNAME', 'lb.example.net'],
+    ['AAAA', '2001:db8::7'],
+  ])('that changes the type to %s is one request', async (type, target) => {
+    const scene = await Scene.running({ linger: '0' }, { requestLimits: { changes: 4 } });
+    scene.cluster.annotate(DB, { target });
     expect(touching(await scene.writes(), POD_0)).toHaveLength(1);
-    expect(scene.zone.at(POD_0).map(({ type }) => type)).toEqual(['CNAME']);
+    expect(scene.zone.at(POD_0).map((set) => set.type)).toEqual([type]);
   });
 
   test('is not undone by a listing that began before it', async () => {
@@ -184,6 +187,16 @@ describe('one bad record costs only itself', () => {
     scene.move('db-0', '10.2.0.0');
     expect(await scene.writes()).toHaveLength(1);
     expect([scene.values(POD_0), scene.values(POD_2)]).toEqual([['10.2.0.0'], undefined]);
+  });
+
+  test('and what fits a full zone is not held back by what does not', async () => {
+    const scene = await Scene.running({ interval: '10s' });
+    scene.zone.limit = 8;
+    scene.move('db-2', '10.1.0.2');
+    await scene.writes();
+    scene.zone.put(POD_0, 'A', []);
+    await scene.writes(MINUTE);
+    expect(scene.values(POD_0)).toEqual(['10.1.0.0']);
   });
 
   test('and a record that was refused and now has no room is reported as having no room', async () => {
