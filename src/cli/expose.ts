@@ -3,8 +3,11 @@ import type { Resolver } from '../cluster/resolver.ts';
 import type { Source } from '../cluster/source.ts';
 import type { WaysIn } from '../cluster/ways-in.ts';
 import type { Owner } from '../ownership/owner.ts';
+import { fateOfService, type Evidence } from '../plan/fate.ts';
+import { systemClock } from '../provider/clock.ts';
 import type { Catalog } from '../records/catalog.ts';
 import type { Flags } from './flags.ts';
+import { namespacesOf } from './settings.ts';
 
 export { exposePermissions } from '../expose/kinds.ts';
 
@@ -23,6 +26,24 @@ export interface ExposeWiring {
   readonly purges: boolean;
 }
 
-export function createWaysIn(_wiring: ExposeWiring): Promise<WaysIn | undefined> {
-  return Promise.resolve(undefined);
+export async function createWaysIn({ flags, owner, createResolver, ...parts }: ExposeWiring): Promise<WaysIn> {
+  const { Keeper } = await import('../expose/keeper.ts');
+  const { source, catalog, environment } = parts;
+  return new Keeper({
+    ...parts,
+    clock: environment?.clock ?? systemClock,
+    resolver: createResolver(),
+    ownerId: owner?.settings.id,
+    namespaces: namespacesOf(flags),
+    maxPods: flags['expose-max-pods'],
+    verdictOn(service, listener) {
+      const evidence: Evidence = {
+        coversNamespace: (namespace) => source.coversNamespace(namespace),
+        absence: (key) => source.absence(key),
+        sawAnnotationGo: (key) => listener.sawAnnotationGo(key),
+      };
+      const fate = fateOfService(service, catalog, evidence, flags.prune);
+      return fate.kind === 'park' ? { kind: 'stay' } : fate;
+    },
+  });
 }

@@ -1,6 +1,6 @@
 import { SERVICES, SLICES, type Collection } from '../cluster/api.ts';
 
-const GATEWAY_GROUP = 'gateway.networking.k8s.io';
+export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 
 /** Each kind that is written or read, in every version that will do, the newest first. */
 export const KINDS = {

@@ -1,0 +1,74 @@
+import { isWildcard } from '../dns/names.ts';
+import type { ExposeOptions } from '../records/expose-options.ts';
+import type { WayIn } from '../records/objects.ts';
+import type { Site } from './design.ts';
+import { asClause } from './feed.ts';
+import type { Listener } from './neighbours.ts';
+import type { Existing } from './objects.ts';
+
+// Where clients connect, as read from the objects that exist.
+
+export const NO_WAY_IN: WayIn = { addresses: [], ports: {} };
+
+export function balancerAddresses({ status }: Existing): string[] {
+  return status?.loadBalancer?.ingress?.flatMap(({ ip, hostname }) => ip || hostname || []) ?? [];
+}
+
+export function throughService({ kind }: ExposeOptions, backend: Existing | undefined): WayIn {
+  const spec = backend?.content.spec;
+  if (!backend || spec?.type !== kind) return NO_WAY_IN;
+  const ports = (spec.ports ?? []).map(
+    ({ name = '', port, nodePort = port }) => [name, kind === 'NodePort' ? nodePort : port] as const,
+  );
+  return { addresses: kind === 'NodePort' ? 'node' : balancerAddresses(backend), ports: Object.fromEntries(ports) };
+}
+
+function onOnePort({ ports }: ExposeOptions, addresses: readonly string[], port: number): WayIn {
+  return { addresses, ports: { [ports[0]?.name ?? '']: port } };
+}
+
+export function throughIngress(options: ExposeOptions, ingress: Existing | undefined): WayIn {
+  return ingress ? onOnePort(options, balancerAddresses(ingress), options.tlsSecret ? 443 : 80) : NO_WAY_IN;
+}
+
+/** Undefined while the Gateway is not known. The function gives the way in for a route's hosts. */
+export function throughGateway(options: ExposeOptions, site: Site): ((hosts: readonly string[]) => WayIn) | undefined {
+  const { kind, listener: listenerName, gateway: { namespace, name } = { namespace: '', name: '' } } = options;
+  const { isKnown, item: gateway, problem } = site.gateway(namespace, name);
+  const what = `the Gateway ${namespace}/${name}`;
+  if (problem) site.notice('failed', `${what} cannot be read, so the records stay as they are: ${asClause(problem)}`);
+  if (!isKnown) return undefined;
+  if (!gateway) {
+    site.notice('skipped', `${what} does not exist; create it, or correct poddns/expose-gateway.`);
+    return () => NO_WAY_IN;
+  }
+  if (gateway.addresses.length === 0) site.notice('waiting', `${what} has no address yet; check its status.`);
+
+  const speaks = ({ protocol, tls }: Listener): boolean =>
+    kind === 'TLSRoute' ? protocol === 'TLS' && tls?.mode === 'Passthrough' : /^HTTPS?$/.test(protocol);
+  const listeners = gateway.listeners
+    .filter((it) => speaks(it) && it.name === (listenerName ?? it.name))
+    .sort((left, right) => Number(right.protocol === 'HTTPS') - Number(left.protocol === 'HTTPS'));
+  return (hosts) => {
+    // SRV points at a pod's first name, so that name's listener gives the port.
+    const [listener] = (hosts.length > 0 ? hosts : [undefined]).flatMap((host) =>
+      listeners.filter(({ hostname }) => !host || !hostname || covers(hostname, host) || covers(host, hostname)),
+    );
+    if (listener) return onOnePort(options, gateway.addresses, listener.port);
+    const sort = kind === 'TLSRoute' ? 'TLS Passthrough' : 'HTTP or HTTPS';
+    const called = listenerName ? ` called ${listenerName}` : '';
+    site.notice('skipped', `${what} has no ${sort} listener${called} for this Service's names; add one.`);
+    return NO_WAY_IN;
+  };
+}
+
+function covers(pattern: string, host: string): boolean {
+  return pattern === host || (isWildcard(pattern) && host.endsWith(pattern.slice(1)));
+}
+
+/** Why a Gateway's controller has turned a route down. */
+export function rejectionOf({ status }: Existing): string | undefined {
+  const verdicts = status?.parents?.flatMap(({ conditions = [] }) => conditions.filter((it) => it.type === 'Accepted'));
+  const isRejected = verdicts?.length && verdicts.every((it) => it.status === 'False');
+  return isRejected ? (verdicts[0]?.reason ?? 'no reason given') : undefined;
+}

@@ -1,0 +1,151 @@
+import { MANAGED_BY_LABEL, SERVICE_NAME_LABEL } from '../cluster/trim.ts';
+import { addressType } from '../dns/addresses.ts';
+import { isRouted, type ExposeOptions } from '../records/expose-options.ts';
+import type { Labels, Port, Service } from '../records/objects.ts';
+import { groupBy } from '../util/groups.ts';
+import { compareText } from '../util/wording.ts';
+import { GATEWAY_GROUP } from './kinds.ts';
+import { MANAGER, NOTES, type Shape } from './objects.ts';
+import { POD_NAME_LABEL, type Seat } from './roster.ts';
+
+// Each kind of object, as Kubernetes spells it.
+
+/** Stands in an Ingress that has no pods, which must have a rule and should keep its address. */
+const NO_HOST = 'no-pods.invalid';
+
+export type IpFamily = 'IPv4' | 'IPv6';
+
+export function familyOf(address: string): IpFamily {
+  return addressType(address) === 'A' ? 'IPv4' : 'IPv6';
+}
+
+export function ingressName({ name }: Service): string {
+  return `${name}-pods`;
+}
+
+/** No pod's route has a dot in its name. */
+export function hostnameRouteName({ name }: Service): string {
+  return `${name}.hostname`;
+}
+
+function passedOn({ annotations }: ExposeOptions, pod: string): Labels {
+  return Object.fromEntries(Object.entries(annotations).map(([key, value]) => [key, value.replaceAll('{pod}', pod)]));
+}
+
+/**
+ * A pod's own Service. A StatefulSet's pod has a label of its own, so Kubernetes follows it even while poddns is down;
+ * any other pod needs slices of ours.
+ */
+export function backendShapes(service: Service, options: ExposeOptions, seat: Seat, families: string): Shape[] {
+  const { kind, ports, className, trafficPolicy, sourceRanges } = options;
+  const { pod, backend, statefulSet } = seat;
+  const selector = statefulSet && service.selector ? { ...service.selector, [POD_NAME_LABEL]: pod } : undefined;
+  const spec = {
+    type: isRouted(kind) ? 'ClusterIP' : kind,
+    selector,
+    // A pod that is not ready is the one that people need to look at.
+    publishNotReadyAddresses: true,
+    ports: ports.map((port) => ({ ...port, name: port.name || undefined, nodePort: undefined })),
+    ...(families === 'IPv6' && { ipFamilies: ['IPv6'] }),
+    ...(families === 'IPv4,IPv6' && { ipFamilyPolicy: 'PreferDualStack' }),
+    externalTrafficPolicy: trafficPolicy,
+    loadBalancerClass: kind === 'LoadBalancer' ? className : undefined,
+    loadBalancerSourceRanges: sourceRanges.length > 0 ? sourceRanges : undefined,
+  };
+  const annotations = {
+    ...(!isRouted(kind) && passedOn(options, pod)),
+    [NOTES.pod]: pod,
+    ...(statefulSet && { [NOTES.statefulSet]: statefulSet }),
+  };
+  const own: Shape = { kind: 'Service', name: backend, annotations, fields: { spec }, backends: [] };
+  return [own, ...(selector ? [] : podSlices(service, options, seat))];
+}
+
+function podSlices({ namespace }: Service, options: ExposeOptions, { pod, backend, members }: Seat): Shape[] {
+  return [...groupBy(members, ({ endpoint }) => familyOf(endpoint.address))].map(([family, listed]) => {
+    const byAddress = new Map(listed.map(({ endpoint }) => [endpoint.address, endpoint]));
+    const endpoints = [...byAddress.values()]
+      .sort((left, right) => compareText(left.address, right.address))
+      .map(({ address, nodeName, zone, podUid }) => ({
+        addresses: [address],
+        conditions: { ready: true },
+        nodeName,
+        zone,
+        targetRef: { kind: 'Pod', namespace, name: pod, uid: podUid },
+      }));
+    const offered = listed.flatMap(({ ports }) => ports);
+    const ports = options.ports.flatMap(({ name }) => offered.find((it) => it.name === name) ?? []);
+    const shape = sliceShape({ name: backend, service: backend, family, ports, endpoints });
+    return { ...shape, annotations: { [NOTES.pod]: pod }, backends: [backend] };
+  });
+}
+
+export interface SliceParts {
+  /** The family is added to it. */
+  readonly name: string;
+  readonly service: string;
+  readonly family: IpFamily;
+  readonly ports: readonly Port[];
+  readonly endpoints: readonly object[];
+}
+
+export function sliceShape({ name, service, family, ports, endpoints }: SliceParts): Shape {
+  return {
+    kind: 'EndpointSlice',
+    name: `${name}-${family.toLowerCase()}`,
+    labels: { [SERVICE_NAME_LABEL]: service, [MANAGED_BY_LABEL]: MANAGER },
+    annotations: {},
+    fields: { addressType: family, ports, endpoints },
+    backends: [],
+  };
+}
+
+/** Hosts that lead to one Service: a pod's own, or with no pod, the exposed Service itself. */
+export interface Door {
+  readonly backend: string;
+  readonly pod: string | undefined;
+  readonly hosts: readonly string[];
+}
+
+export function ingressShape(service: Service, options: ExposeOptions, doors: readonly Door[]): Shape {
+  const { className, tlsSecret, ports, annotations } = options;
+  const port = { number: ports[0]?.port };
+  const rules = doors.flatMap(({ backend, hosts }) => {
+    const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: backend, port } } }];
+    return hosts.map((host) => ({ host, http: { paths } }));
+  });
+  const hosts = rules.map(({ host }) => host);
+  const spec = {
+    ingressClassName: className,
+    tls: tlsSecret && hosts.length > 0 ? [{ hosts, secretName: tlsSecret }] : undefined,
+    rules: rules.length > 0 ? rules : [{ host: NO_HOST }],
+  };
+  const backends = doors.flatMap(({ pod, backend }) => (pod ? backend : []));
+  return { kind: 'Ingress', name: ingressName(service), annotations, fields: { spec }, backends };
+}
+
+/** One for each pod: a route's hostnames apply to all its rules, and it can have only 16. */
+export function routeShape(service: Service, options: ExposeOptions, { backend, pod, hosts }: Door): Shape {
+  const { kind, gateway, listener, byPath, ports } = options;
+  const stripPrefix = {
+    type: 'URLRewrite',
+    urlRewrite: { path: { type: 'ReplacePrefixMatch', replacePrefixMatch: '/' } },
+  };
+  const rule = {
+    ...(kind === 'HTTPRoute' && { matches: [{ path: { type: 'PathPrefix', value: byPath ? `/${pod}` : '/' } }] }),
+    ...(byPath && { filters: [stripPrefix] }),
+    backendRefs: [{ group: '', kind: 'Service', name: backend, port: ports[0]?.port, weight: 1 }],
+  };
+  const spec = {
+    parentRefs: [{ group: GATEWAY_GROUP, kind: 'Gateway', ...gateway, sectionName: listener }],
+    hostnames: hosts,
+    rules: [rule],
+  };
+  return {
+    kind: kind === 'TLSRoute' ? 'TLSRoute' : 'HTTPRoute',
+    name: pod ? backend : hostnameRouteName(service),
+    annotations: { ...passedOn(options, pod ?? service.name), ...(pod && { [NOTES.pod]: pod }) },
+    fields: { spec },
+    backends: pod ? [backend] : [],
+  };
+}
