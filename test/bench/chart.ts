@@ -6,7 +6,7 @@ const PROGRAMS = [
   { key: 'externalDns', name: 'external-dns', colour: '#afb8c1' },
 ] as const;
 const MEASURES = COMPARED.filter(({ key }) => key !== 'p95Ms');
-const [MARGIN, LABELS, COLUMN, LONGEST_BAR] = [16, 224, 270, 175];
+const [MARGIN, LABELS, COLUMN, LONGEST_BAR] = [16, 240, 270, 165];
 const [HEADER, ROW, BAR] = [66, 48, 15];
 
 const text = (x: number, y: number, content: string, more = '') => `<text x="${x}" y="${y}"${more}>${content}</text>`;

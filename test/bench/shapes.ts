@@ -106,9 +106,12 @@ async function measure(shape: Shape, size: number, options: Options): Promise<Re
   const outcomes: Record<string, Outcome> = {};
   async function attempt(via: string, work: (note: Note) => Promise<void>): Promise<void> {
     if (!options.via.test(via)) return;
-    progress(`${title}: ${via}`);
-    await work((step, { ms, peakMiB }) => (outcomes[`${via}: ${step}`] = { ms, peakMiB })).catch((error: Error) => {
-      progress(error.message);
+    const note: Note = (step, { ms, peakMiB }) => {
+      outcomes[`${via}: ${step}`] = { ms, peakMiB };
+      progress(`${title}, ${via}: ${step}: ${duration(ms)}, ${mebibytes(peakMiB)}`);
+    };
+    await work(note).catch((error: Error) => {
+      progress(`${title}, ${via}: ${error.message}`);
       process.exitCode = 1;
       outcomes[`${via}: the next step`] = { failure: error.message.split('\n')[0] };
     });
