@@ -1,6 +1,7 @@
 import { keyOf } from '../dns/record-set.ts';
-import type { Unit } from '../plan/plan.ts';
+import type { Lane, Unit } from '../plan/plan.ts';
 import { backoffMs, type Clock } from '../provider/clock.ts';
+import type { Task } from './agenda.ts';
 
 const FIRST_RETRY_MS = 2000;
 const LONGEST_RETRY_MS = 5 * 60_000;
@@ -31,7 +32,7 @@ export function isSameWrite(left: Unit, right: Unit): boolean {
 export class Refusals {
   /** Groups of unit ids that hold a culprit or were refused with one. The last is tried next. */
   private readonly groups: string[][] = [];
-  private readonly suspects = new Set<string>();
+  private readonly suspects = new Map<string, Lane>();
   private readonly refused = new Map<string, Refusal>();
 
   constructor(
@@ -43,9 +44,10 @@ export class Refusals {
     return this.refused.size > 0;
   }
 
-  /** It must not share a batch with the innocent. */
-  isApart(id: string): boolean {
-    return this.suspects.has(id) || this.refused.has(id);
+  /** It must not share a batch with the innocent. A suspect that has since become a move does not wait its turn. */
+  isApart({ unit: { id }, lane }: Task): boolean {
+    const suspectedIn = this.suspects.get(id);
+    return (suspectedIn !== undefined && (lane !== 'move' || suspectedIn === 'move')) || this.refused.has(id);
   }
 
   isHopeless(id: string): boolean {
@@ -60,11 +62,16 @@ export class Refusals {
     return this.refused.values();
   }
 
-  /** Halves keep their order, so SRV targets still go before the sets that point at them. */
-  split(ids: readonly string[]): void {
-    const middle = Math.ceil(ids.length / 2);
-    this.groups.push(ids.slice(middle), ids.slice(0, middle));
-    for (const id of ids) this.suspects.add(id);
+  /** Moves are tried by themselves first. Halves keep their order, so SRV targets still go before their sets. */
+  split(tasks: readonly Task[]): void {
+    const isMixed = tasks.some(({ lane }) => lane === 'move') && tasks.some(({ lane }) => lane !== 'move');
+    const first: string[] = [];
+    const second: string[] = [];
+    for (const [index, { unit, lane }] of tasks.entries()) {
+      ((isMixed ? lane === 'move' : index < tasks.length / 2) ? first : second).push(unit.id);
+      this.suspects.set(unit.id, lane);
+    }
+    this.groups.push(second, first);
   }
 
   refuse(unit: Unit, reason: string): void {

@@ -65,6 +65,7 @@ export class ZoneWriter {
   private growthResumesAt = Infinity;
   private bulkServedAt = 0;
   private suspectsGoNext = false;
+  private lastWriteWasLost = false;
 
   constructor(
     private readonly zone: ManagedZone,
@@ -116,7 +117,7 @@ export class ZoneWriter {
     if (!choice) return this.idle(Math.min(this.refusals.msUntilRetry(), this.growthResumesAt - host.clock.elapsed()));
     const { batch, priority } = choice;
     const units = batch.tasks.map(({ unit }) => unit);
-    const waitMs = host.account.pacer.waitMs({ ...batch.load.total, requests: 1 }, priority);
+    const waitMs = this.msUntilAffordable(choice);
     if (waitMs > 0) {
       const began = host.clock.elapsed();
       await this.wait(waitMs);
@@ -133,21 +134,28 @@ export class ZoneWriter {
     const { agenda } = this.zone;
     for (const { unit } of this.refusals.all()) if (!agenda.task(unit.id)) this.refusals.forgive(unit.id);
     const suspects = this.suspectsGoNext ? this.chooseSuspects() : undefined;
-    if (suspects) return suspects;
+    if (suspects && this.msUntilAffordable(suspects) === 0) return suspects;
 
-    const isInnocent = ({ unit }: Task): boolean => !this.refusals.isApart(unit.id);
+    const isInnocent = (task: Task): boolean => !this.refusals.isApart(task);
+    const everything = (): Choice | undefined =>
+      this.checked(this.newBatch('bulk', isInnocent).fill(agenda.tasks()), 'bulk');
     const urgent = this.newBatch('urgent', isInnocent).fill(agenda.tasks(['move', 'removal']));
-    const bulkIsOverdue = this.host.clock.elapsed() - this.bulkServedAt > BULK_PATIENCE_MS && this.bulkServedAt > 0;
-    if (urgent.tasks.length > 0 && agenda.sizeOf('bulk') <= FEW_UNITS)
-      urgent.fill([...agenda.tasks(['bulk'])].filter(({ unit }) => !unit.needsFreshRead));
-    if (urgent.tasks.length > 0 && (!bulkIsOverdue || agenda.sizeOf('bulk') <= FEW_UNITS))
-      return this.checked(urgent, 'urgent');
+    if (urgent.tasks.length === 0) return suspects ?? everything() ?? this.chooseSuspects();
+    // Bulk work may be what the provider choked on.
+    if (suspects || this.lastWriteWasLost) return this.checked(urgent, 'urgent');
+    if (agenda.sizeOf('bulk') <= FEW_UNITS) {
+      const riders = [...agenda.tasks(['bulk'])].filter(({ unit }) => !unit.needsFreshRead);
+      return this.checked(urgent.fill(riders), 'urgent');
+    }
 
     // Overdue bulk work shares a request with the moves, but only if that costs them no wait.
-    const bulk = this.newBatch('bulk', isInnocent).fill(agenda.tasks());
-    if (urgent.tasks.length === 0) return this.checked(bulk, 'bulk') ?? this.chooseSuspects();
-    const isFree = this.host.account.pacer.waitMs({ ...bulk.load.total, requests: 1 }, 'bulk') === 0;
-    return isFree ? this.checked(bulk, 'bulk') : this.checked(urgent, 'urgent');
+    const isOverdue = this.bulkServedAt > 0 && this.host.clock.elapsed() - this.bulkServedAt > BULK_PATIENCE_MS;
+    const shared = isOverdue ? everything() : undefined;
+    return shared && this.msUntilAffordable(shared) === 0 ? shared : this.checked(urgent, 'urgent');
+  }
+
+  private msUntilAffordable({ batch, priority }: Choice): number {
+    return this.host.account.pacer.waitMs({ ...batch.load.total, requests: 1 }, priority);
   }
 
   private chooseSuspects(): Choice | undefined {
@@ -163,7 +171,7 @@ export class ZoneWriter {
         const reason = this.refusals.reasonFor(unit.id);
         if (reason) this.refusals.refuse(unit, reason);
       }
-      if (tasks.some(({ unit }) => !this.refusals.isApart(unit.id))) return this.choose();
+      if (tasks.some((task) => !this.refusals.isApart(task))) return this.choose();
     }
     return undefined;
   }
@@ -202,6 +210,7 @@ export class ZoneWriter {
       );
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
+      this.lastWriteWasLost = error.kind === 'unavailable';
       if (error.kind === 'unavailable' || error.kind === 'stale') this.doubtful = units;
       if (error.kind === 'stale') return this.recoverFromStale(batch.tasks, group, error);
       if (error.kind === 'refused' || error.kind === 'full') return this.blame(batch.tasks, group, error);
@@ -209,6 +218,7 @@ export class ZoneWriter {
     }
 
     this.failures = this.blindStales = 0;
+    this.lastWriteWasLost = false;
     if (group) this.refusals.finish(group);
     const now = host.clock.elapsed();
     const names = namesOf(units);
@@ -241,7 +251,7 @@ export class ZoneWriter {
     const [only] = tasks;
     this.failures = 0;
     if (group) this.refusals.finish(group);
-    if (!only || tasks.length > 1) return this.refusals.split(tasks.map(({ unit }) => unit.id));
+    if (!only || tasks.length > 1) return this.refusals.split(tasks);
     if (error.kind === 'full' && this.zone.growthOf(only.unit) > 0) this.holdGrowth(only.unit, error);
     else this.refusals.refuse(only.planned ?? only.unit, error.message.replace(/\.$/, ''));
     this.host.onIdle();

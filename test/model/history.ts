@@ -53,6 +53,7 @@ class History {
   private readonly referee: Referee;
   private readonly options: ReplicaOptions;
   private readonly replicas: Replica[] = [];
+  private readonly oneOffs: Replica[] = [];
   /** Nothing edits the zones behind our back, so the controller must get by without reading them again. */
   private readonly isUndisturbed: boolean;
   private readonly elects: boolean;
@@ -276,11 +277,19 @@ class History {
       ['crash soon', () => (this.requestsUntilCrash = dice.between(1, 6))],
       ['stop', () => replica.stop()],
       ['freeze', () => (replica.host.frozenUntil = timeline.elapsed + dice.between(1000, 45_000))],
+      ['second writer', () => this.startSecondWriter()],
       ['lease out of reach', () => (this.cutOff = this.cutOff ? undefined : replica)],
     ]);
     this.world.note(`${replica.host.name}: ${what}`);
-    this.referee.seen.add(what);
     change();
+  }
+
+  /** Someone runs `poddns sync` beside the controller, which only preconditions make safe. */
+  private startSecondWriter(): void {
+    if (this.isUndisturbed || this.world.dns.kind !== 'conditional') return;
+    const flags = { ...this.options.flags, 'leader-elect': 'false' };
+    this.oneOffs.push(this.world.start({ ...this.options, flags, goal: { kind: 'sync' } }));
+    this.referee.seen.add('two writers at once');
   }
 
   private async calmDown(): Promise<void> {
@@ -313,6 +322,7 @@ class History {
     const writes = writesIn(await world.pass(ms));
     const writer = this.replicas.find(({ isWriter }) => isWriter);
     if (!writer) return ['nobody leads'];
+    if (this.oneOffs.some(({ host }) => host.isAlive)) return ['a one-off sync has not ended'];
     // Trying a refused record again means, on a stepwise provider, writing its marker and taking it back.
     const retries = writes.some(({ outcome }) => outcome === 'refused' || outcome === 'full');
     const goOn = retries

@@ -1,4 +1,5 @@
 import { quotas, requestLimits } from '../../providers/route53/limits.ts';
+import { ProviderError } from '../../src/provider/errors.ts';
 import { PROVIDER_KINDS } from '../model/dns-service.ts';
 import { DB, HOSTNAME, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
 import { writesIn } from '../model/world.ts';
@@ -91,6 +92,23 @@ describe('a move', () => {
     scene.cluster.annotate(DB, { target });
     expect(touching(await scene.writes(), POD_0)).toHaveLength(1);
     expect(scene.zone.at(POD_0).map((set) => set.type)).toEqual([type]);
+  });
+
+  test('gets through while the provider chokes on other work', async () => {
+    const scene = new Scene();
+    const choke = () => Promise.reject(new ProviderError('unavailable', 'No reply.'));
+    const provider = (real) => ({
+      ...real,
+      apply: (zone, changes, caller) =>
+        changes.some(({ key }) => key.name === 'big.example.com') ? choke() : real.apply(zone, changes, caller),
+    });
+    scene.start({ provider });
+    await scene.pass(1000);
+    scene.cluster.deploy('data/big', 2, { hostname: 'big.example.com' });
+    await scene.pass(MINUTE);
+    scene.move('db-0', '10.2.0.0');
+    await scene.pass(11_000);
+    expect(scene.values(POD_0)).toEqual(['10.2.0.0']);
   });
 
   test('is not undone by a listing that began before it', async () => {
@@ -285,6 +303,8 @@ describe("under Route 53's quotas", () => {
   const enforced = { requests: { burst: 50, perSecond: 10 }, changes: { burst: 1500, perSecond: 100 } };
   const route53 = { quotas: quotas(), enforced, requestLimits: requestLimits(1000), latencyMs: 50 };
   const SERVICES = 100;
+  /** Ten bad records, and the SRV sets that wait for them. */
+  const MOST_STUCK = 20;
   const SETS = 2 * (4 + SERVICES * 22);
 
   function addServices(scene) {
@@ -303,18 +323,19 @@ describe("under Route 53's quotas", () => {
   });
 
   test.each([
+    ['a first sync with bad records in it', (scene) => (scene.dns.refuses = ({ name }) => /^s\d*7-3\./.test(name))],
     ['a first sync', () => {}],
     ['a mass deletion', (scene, key) => scene.cluster.deleteService(key)],
     ['a change of every TTL', (scene, key) => scene.cluster.annotate(key, { ttl: '60' })],
   ])('moves do not wait behind %s, nor starve it', async (what, change) => {
     const scene = await Scene.running({}, route53);
     addServices(scene);
-    if (what !== 'a first sync') await scene.pass(MINUTE);
+    if (!what.startsWith('a first sync')) await scene.pass(MINUTE);
     for (let index = 0; index < SERVICES; index++) change(scene, `bulk/s${index}`);
     const { agenda } = scene.replica.engine.zones[0];
     await scene.pass(3000);
     let moves = 0;
-    for (; agenda.size > 0 && moves < 400; moves++) {
+    for (; agenda.size > MOST_STUCK && moves < 400; moves++) {
       const address = `10.2.${moves >> 8}.${moves & 255}`;
       scene.move('db-0', address);
       await scene.pass(500);
@@ -322,6 +343,18 @@ describe("under Route 53's quotas", () => {
     }
     expect(moves).toBeGreaterThan(20);
     expect(moves).toBeLessThan(400);
-    expect(scene.dns.requests.filter(({ outcome }) => outcome !== 'ok')).toEqual([]);
+    expect(scene.dns.requests.filter(({ outcome }) => outcome === 'throttled')).toEqual([]);
+  });
+
+  test('a move does not wait for the search of a refused batch that its name was in', async () => {
+    const scene = new Scene(route53);
+    addServices(scene);
+    await scene.run({}, MINUTE);
+    scene.dns.refuses = ({ name }) => name === 's0-0.s0.example.com';
+    for (let index = 0; index < SERVICES; index++) scene.cluster.annotate(`bulk/s${index}`, { ttl: '60' });
+    await scene.pass(500);
+    const { ip } = scene.cluster.startPod('bulk/s3', 's3-0');
+    await scene.pass(500);
+    expect(scene.values('s3-0.s3.example.com')).toEqual([ip]);
   });
 });
