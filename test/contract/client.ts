@@ -67,7 +67,7 @@ export class ZoneClient {
 
   /** Resolves with each change's `after` as a writer would remember it. */
   async apply(...changes: Change[]): Promise<RecordSet[]> {
-    const { stored = [] } = await this.provider.apply(this.zone, changes, this.caller);
+    const { stored = [] } = await this.write(changes);
     const storedByKey = new Map(stored.map((set) => [keyOf(set), set]));
     return changes.flatMap(({ after }) => (after ? [storedByKey.get(keyOf(after)) ?? after] : []));
   }
@@ -80,14 +80,24 @@ export class ZoneClient {
     for (const change of changes) {
       const weight = this.provider.weigh(change);
       if (batch.length > 0 && limits.some(([name, limit], index) => used[index] + (weight[name] ?? 0) > limit)) {
-        await this.provider.apply(this.zone, batch, this.caller);
+        await this.write(batch);
         batch = [];
         used = limits.map(() => 0);
       }
       batch.push(change);
       used = limits.map(([name], index) => used[index] + (weight[name] ?? 0));
     }
-    if (batch.length > 0) await this.provider.apply(this.zone, batch, this.caller);
+    if (batch.length > 0) await this.write(batch);
+  }
+
+  /** Several clients share one account's quota. The caller waits out the throttling before the next try. */
+  private async write(changes: readonly Change[], triesLeft = 12) {
+    try {
+      return await this.provider.apply(this.zone, changes, this.caller);
+    } catch (error) {
+      if (error.kind !== 'throttled' || triesLeft === 0) throw error;
+      return this.write(changes, triesLeft - 1);
+    }
   }
 
   close(): void {
