@@ -53,11 +53,11 @@ export class Batch {
     if (!missing) return;
     // A set with more values than it may hold fills the gap with other targets, which may be missing too.
     const without = { has: (target: string) => isComing(target, name) && !this.names.has(target) };
-    // A dead pod's address must go even where the parking address is not accepted.
+    // A dead pod's address must go even where the parking address, or a set that comes with it, is not accepted.
     const noParking = isHopeless(task) && task.unit.actions.some(({ kind }) => kind === 'park');
     const constrain = (noGrowth: boolean): Unit | undefined =>
       this.context.replan(name, { without, noGrowth, noParking }).find((it) => it.id === id);
-    let unit = missing.length > 0 || noParking ? constrain(false) : task.unit;
+    let unit = missing.length > 0 || noParking ? constrain(noParking) : task.unit;
     // A full zone still takes changes of address.
     const fits = (it: Unit): boolean => zone.growthOf(it) <= Math.max(0, this.room);
     if (unit && !fits(unit)) unit = unit.changes.some(({ before }) => before) ? constrain(true) : undefined;

@@ -28,6 +28,7 @@ export class Draft {
   readonly yielded: Mark[] = [];
   wakeAt: number | undefined;
   publishedFor: string | undefined;
+  isUndecided = false;
   private readonly edits = new Map<string, Edits>();
 
   /** With `isOneUnit` all types land together, as a change of type must. Otherwise each fails alone. */
@@ -72,8 +73,8 @@ export class Draft {
   }
 
   finish(needs: readonly string[] = []): NamePlan {
-    const { name, skips, notices, toConfirm, wakeAt, publishedFor } = this;
+    const { name, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided } = this;
     const units = [...this.edits].flatMap(([id, edits]) => edits.toUnit(id, name, needs) ?? []);
-    return { units, skips, notices, toConfirm, wakeAt, publishedFor };
+    return { units, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
   }
 }

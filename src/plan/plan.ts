@@ -54,6 +54,8 @@ export interface NamePlan {
   readonly toConfirm: readonly ServiceKey[];
   /** The namespace whose addresses the name holds once the units are written. */
   readonly publishedFor?: string | undefined;
+  /** Whose it will be depends on a Service that is not known well enough yet. */
+  readonly isUndecided?: boolean;
 }
 
 export const NO_PLAN: NamePlan = { units: [], skips: [], notices: [], toConfirm: [] };

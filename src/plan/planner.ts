@@ -41,6 +41,8 @@ export interface Planned<Zone> {
   readonly notices: readonly Notice[];
 }
 
+/** In place of a namespace. SRV sets neither gain nor lose a value for such a name. */
+const UNDECIDED = '?';
 const NOTHING: WantedName = { sets: [], doubt: undefined, withheld: [], notices: [] };
 
 function namesAtAndAbove(name: string): string[] {
@@ -161,7 +163,9 @@ export class Planner<Zone extends PlanZone> {
       if (podName === undefined) return true;
       const home = this.homeOfTarget(podName, zone, name);
       targetUnknown ||= home !== undefined && !home.contents;
-      if (!home || this.routedTo(home).get(podName) !== request.service.namespace) return false;
+      const holder = home && this.routedTo(home).get(podName);
+      if (holder === UNDECIDED) return contents.at(name).some(({ values }) => values.includes(value));
+      if (holder !== request.service.namespace) return false;
       const isLate = without?.has(podName) ?? false;
       isTargetLate ||= isLate;
       return !isLate;
@@ -191,9 +195,9 @@ export class Planner<Zone extends PlanZone> {
       const plan = this.planIn(zone, name, now);
       const routed = this.routedTo(zone);
       const wasUnread = !routed.has(name);
-      if (routed.get(name) !== plan.publishedFor || wasUnread)
-        for (const it of this.catalog.srvNamesFor(name)) dependents.add(it);
-      if (isAsked) routed.set(name, plan.publishedFor);
+      const holder = plan.publishedFor ?? (plan.isUndecided ? UNDECIDED : undefined);
+      if (routed.get(name) !== holder || wasUnread) for (const it of this.catalog.srvNamesFor(name)) dependents.add(it);
+      if (isAsked) routed.set(name, holder);
       else routed.delete(name);
       if (zone.contents) plans.push([zone, plan]);
     }

@@ -80,6 +80,7 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
   const mark = contents.markOf(wanted);
   if (!mark || !current || wanted.services.includes(mark.service)) return true;
   const fate = draft.context.fateOf(mark);
+  draft.isUndecided ||= fate.kind === 'stay' || fate.kind === 'confirm';
   if (namespaceOf(mark.service) === namespaceOf(service) || (wanted.shared && mark.claim.share))
     return fate.kind !== 'stay';
   if (fate.kind === 'confirm') draft.toConfirm.push(mark.service);
@@ -163,7 +164,10 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>):
     const fate = mark && draft.context.fateOf(mark);
     const [rival] = standing.rivals;
     if (mark && fate?.kind === 'confirm') draft.toConfirm.push(mark.service);
-    if (fate?.kind === 'confirm' || fate?.kind === 'stay') return false;
+    if (fate?.kind === 'confirm' || fate?.kind === 'stay') {
+      draft.isUndecided = true;
+      return false;
+    }
     const isNeighbours = mark && namespaceOf(mark.service) !== namespaceOf(service);
     const mayGo = fate
       ? fate.kind === 'delete' ||

@@ -92,3 +92,11 @@ test("a dead pod's address is deleted where the parking address is refused", asy
   await scene.writes(MINUTE);
   expect(scene.records()).toEqual([`${SRV} SRV`, `${POD_0} A`, `${HOSTNAME} A`]);
 });
+
+test('an old address is deleted where its replacement of the other family is refused', async () => {
+  const scene = await Scene.running();
+  scene.dns.refuses = ({ name, type }) => name === POD_1 && type === 'AAAA';
+  scene.cluster.startPod(DB, 'db-1', { target: '2001:db8::7' });
+  await scene.writes(MINUTE);
+  expect(scene.values(POD_1)).toBeUndefined();
+});

@@ -55,6 +55,17 @@ describe('unknown is not empty', () => {
     expect(scene.values(POD_1)).toEqual(['10.1.0.1']);
   });
 
+  test("for an SRV value, while the Service in its target's marker is frozen", async () => {
+    const scene = await Scene.running();
+    scene.cluster.annotate(DB, { publish: 'pods' });
+    scene.cluster.startPod('data/twin', 'db-0');
+    scene.cluster.annotate('data/twin', { hostname: HOSTNAME });
+    await scene.writes();
+    scene.cluster.annotate(DB, { 'endpoints-type': 'HostPI' });
+    expect(await scene.writes()).toEqual([]);
+    expect(scene.values(SRV, 'SRV')).toEqual([`0 50 5432 ${POD_0}.`]);
+  });
+
   test('while a Service has no slice', async () => {
     const scene = await Scene.running();
     scene.cluster.api.delete('endpointslices', 'data', 'db-ipv4');
