@@ -106,9 +106,10 @@ async function measure(shape: Shape, size: number, options: Options): Promise<Re
   const outcomes: Record<string, Outcome> = {};
   async function attempt(via: string, work: (note: Note) => Promise<void>): Promise<void> {
     if (!options.via.test(via)) return;
-    const note: Note = (step, { ms, peakMiB }) => {
-      outcomes[`${via}: ${step}`] = { ms, peakMiB };
-      progress(`${title}, ${via}: ${step}: ${duration(ms)}, ${mebibytes(peakMiB)}`);
+    const note: Note = (step, { ms, peakMiB, cpuMs }) => {
+      outcomes[`${via}: ${step}`] = { ms, peakMiB, cpuMs };
+      const cpu = cpuMs ? ` (CPU ${duration(cpuMs)})` : '';
+      progress(`${title}, ${via}: ${step}: ${duration(ms)}${cpu}, ${mebibytes(peakMiB)}`);
     };
     await work(note).catch((error: Error) => {
       progress(`${title}, ${via}: ${error.message}`);

@@ -37,16 +37,26 @@ export async function calm(pid: number): Promise<void> {
   );
 }
 
+/** In ticks of 10 ms, but from one file, so it is cheap enough to sample. */
+function coarseCpuMs(pid: number): number {
+  const [user = 0, system = 0] = readProc(`${pid}/stat`).split(') ').at(-1)!.split(' ').slice(11, 13).map(Number);
+  return 10 * (user + system);
+}
+
 export interface Usage {
   ms: number;
   peakMiB: number;
+  cpuMs?: number;
 }
 
 /** Follows a process that has just been started to its end, which must come in time and with this exit code. */
 export async function usageOf(started: LabProcess, timeoutMs: number, code = 0): Promise<Usage & ProcessResult> {
   const startedAt = performance.now();
-  let peak = 0;
-  const sampler = setInterval(() => (peak = Math.max(peak, peakMiB(started.pid))), 10);
+  let [peak, cpu] = [0, 0];
+  const sampler = setInterval(() => {
+    peak = Math.max(peak, peakMiB(started.pid));
+    cpu = Math.max(cpu, coarseCpuMs(started.pid));
+  }, 10);
   const deadline = setTimeout(() => started.signal('SIGKILL'), timeoutMs);
   const result = await started.exited;
   const ms = performance.now() - startedAt;
@@ -54,5 +64,5 @@ export async function usageOf(started: LabProcess, timeoutMs: number, code = 0):
   clearTimeout(deadline);
   if (ms >= timeoutMs) throw new Error(`Not done after ${timeoutMs / 1000} s, at ${Math.round(peak)} MiB`);
   if (result.code !== code) throw new Error(`Exit code ${result.code}\n${started.output().slice(-1500)}`);
-  return { ...result, ms, peakMiB: peak };
+  return { ...result, ms, peakMiB: peak, cpuMs: cpu };
 }
