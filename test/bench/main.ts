@@ -3,6 +3,7 @@ import { cpus, loadavg, totalmem } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
 import { bindBackend } from './bind-backend.ts';
 import { peerChart } from './chart.ts';
+import { expose } from './expose.ts';
 import { features } from './features.ts';
 import { FASTEST_PEER, peer } from './peer.ts';
 import { nodeArgs, OWNER } from './programs.ts';
@@ -12,7 +13,14 @@ import { shapes } from './shapes.ts';
 import { soak } from './soak.ts';
 import { borrowStage, lendStage, stopStage } from './stage.ts';
 
-const scenarios: Record<string, (options: Options) => Promise<Result>> = { peer, providers, features, shapes, soak };
+const scenarios: Record<string, (options: Options) => Promise<Result>> = {
+  peer,
+  providers,
+  features,
+  shapes,
+  soak,
+  expose,
+};
 
 function positive(text: string): number {
   if (!(Number(text) > 0)) throw new InvalidArgumentError('Give a number above 0.');
@@ -51,6 +59,8 @@ console.log(`${machine}\n`);
 
 for (const name of command.args.length > 0 || flags.chart ? command.args : Object.keys(scenarios)) {
   try {
+    // An idle cluster still takes CPU, and only providers can use the one that peer leaves.
+    if (name !== 'providers') await stopStage();
     const result = await scenarios[name](options);
     console.log([`## ${name}\n`, ...result.tables.map(markdown)].join('\n'));
     saved[name] = { machine, ...result };

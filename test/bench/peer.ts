@@ -79,7 +79,7 @@ async function measure(contender: Contender, layout: Layout, options: Options): 
       starts.push((await allPublished(backend, names, program, options.timeoutMs)) - startedAt);
       if (starts.length < STARTS) continue;
       await sleep(2000);
-      const moves = await timeMoves({ stage, backend, program, pods, moves: options.moves ?? 40, gapMs: 1000 });
+      const moves = await timeMoves({ stage, backend, program, pods, moves: options.moves ?? 30, gapMs: 1000 });
       const peak = peakMiB(program.pid);
       await program.stop();
       const diffs: number[] = [];

@@ -9,7 +9,7 @@ import { poddns, whileRunning, type Surroundings } from './programs.ts';
 import { count, duration, mebibytes, median, met, progress, range, scaled, times } from './report.ts';
 import type { Options, Result, Table } from './report.ts';
 import { SHAPES, type Shape } from './shape-list.ts';
-import { stageFor, type Stage } from './stage.ts';
+import { stageFor, stopStage, type Stage } from './stage.ts';
 import { cloudflareBackend, route53Backend, webhookStore, zonefileStore } from './stand-ins.ts';
 import { cpuMs, peakMiB, usageOf, type Usage } from './usage.ts';
 
@@ -118,6 +118,7 @@ async function measure(shape: Shape, size: number, options: Options): Promise<Re
     });
   }
 
+  await stopStage();
   const objects = objectsOf(layout);
   const moved = (pod: Identity) => ({ ...pod, address: pod.secondAddress });
   const dir = writeManifests(objects, 'json');
