@@ -21,7 +21,7 @@ import { SLICE_CONTROLLER, trimNode, trimService, trimSlice } from './trim.ts';
 const CONCURRENT_CONFIRMATIONS = 8;
 const EVERY_POD: Labels = {};
 
-type AnyMirror = Pick<Mirror<never, never>, 'hasSynced' | 'isStuck' | 'catchUp' | 'stop'>;
+type AnyMirror = Pick<Mirror<never, never>, 'hasSynced' | 'isStuck' | 'stop'>;
 
 export interface LiveSourceOptions {
   /** Empty for all. */
@@ -97,11 +97,6 @@ export class LiveSource implements Source {
 
   get isStuck(): boolean {
     return this.mirrors.some(({ isStuck }) => isStuck);
-  }
-
-  /** Resolves once nothing that it holds is older than this call. */
-  async catchUp(): Promise<void> {
-    await Promise.all(this.mirrors.map((mirror) => mirror.catchUp()));
   }
 
   private get mirrors(): AnyMirror[] {

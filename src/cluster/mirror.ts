@@ -45,6 +45,13 @@ export interface MirrorOptions<Raw, Item> {
   readonly onSynced: () => void;
 }
 
+const runningMirrors = new WeakMap<KubeApi, Set<{ catchUp(): Promise<void> }>>();
+
+/** Resolves once no mirror of this server, whoever keeps it, holds anything older than this call. */
+export async function catchUpWith(api: KubeApi): Promise<void> {
+  await Promise.all([...(runningMirrors.get(api) ?? [])].map((mirror) => mirror.catchUp()));
+}
+
 /** A trimmed copy of one collection, kept current by list and watch. It changes only by whole listings and events. */
 export class Mirror<Raw extends KubeObject, Item extends { readonly key: string }> {
   items = new Map<string, Item>();
@@ -63,6 +70,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     private readonly options: MirrorOptions<Raw, Item>,
   ) {
     this.activeAt = environment.clock.elapsed();
+    runningMirrors.set(environment.api, (runningMirrors.get(environment.api) ?? new Set()).add(this));
     void this.run();
   }
 
@@ -72,6 +80,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
 
   stop(): void {
     this.isStopped = true;
+    runningMirrors.get(this.environment.api)?.delete(this);
     this.attempt.abort();
     this.markCaughtUp();
   }

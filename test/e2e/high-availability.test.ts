@@ -187,6 +187,16 @@ scenario('--dry-run logs each plan once, and writes no record, Lease or Event', 
   expect(scene.apiRequests().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb))).toEqual([]);
 });
 
+scenario('--dry-run logs the objects that it would create, and creates none', async (scene) => {
+  await scene.deploy('db', { replicas: 1, annotations: { 'poddns/expose': 'LoadBalancer' } });
+  const poddns = await scene.start(['--dry-run', '--allow-expose=LoadBalancer'], {
+    kubeconfig: scene.cluster.kubeconfig,
+  });
+  await poddns.logged(`dry run: would create Service ${scene.namespace}/`);
+  await poddns.stop();
+  expect((await scene.cluster.api.get(scene.path('services'))).items).toHaveLength(1);
+});
+
 scenario('--once applies the plan and ends', async (scene) => {
   await scene.writeByHand('db', { one: '10.9.0.1' });
   expect(await scene.run('run', ['--once', '--dry-run'])).toMatchObject({ code: 0 });

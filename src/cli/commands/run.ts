@@ -6,7 +6,7 @@ import type { ClusterError } from '../../cluster/api.ts';
 import { EventRecorder } from '../../cluster/events.ts';
 import type { HttpApi } from '../../cluster/http-api.ts';
 import { Election } from '../../cluster/lease.ts';
-import type { LiveSource } from '../../cluster/live-source.ts';
+import { catchUpWith } from '../../cluster/mirror.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
@@ -114,7 +114,7 @@ class Controller {
       durationMs: flags['leader-elect-lease-duration'],
       onError: this.onClusterError,
       onContact: () => this.noteProgress(engine),
-      onChange: (isLeader) => (isLeader ? void this.takeOver(engine) : this.stepDown()),
+      onChange: (isLeader) => (isLeader ? void this.takeOver(engine, api) : this.stepDown()),
     });
   }
 
@@ -174,7 +174,7 @@ class Controller {
   }
 
   /** A lease does not fence: the last leader's final request can land until about one lease from now. */
-  private async takeOver(engine: Engine): Promise<void> {
+  private async takeOver(engine: Engine, api: HttpApi): Promise<void> {
     const term = ++this.term;
     this.invocation.log.info('This replica is now the leader.');
     engine.reader.distrust();
@@ -182,7 +182,7 @@ class Controller {
       engine.reader.resync(),
     );
     // From an older view of the cluster than the last leader's, we would put dead addresses back.
-    await (engine.parts.source as LiveSource).catchUp();
+    await catchUpWith(api);
     if (term !== this.term || !this.election?.isLeader || this.isStopping) return;
     this.caughtUpInTerm = term;
     this.gates?.noteTakeover();
