@@ -22,6 +22,7 @@ export interface DnsOptions {
   readonly pageSize?: number;
   readonly latencyMs?: number;
   readonly minTtl?: number;
+  readonly setIdentifiers?: boolean;
   /** Whether a listing of an unchanged zone is skipped. */
   readonly hasVersions?: boolean;
 }
@@ -113,7 +114,7 @@ export class DnsService {
   }
 
   providerFor(host: Host): Provider {
-    const { quotas = {}, minTtl = 0, pageSize = 300, hasVersions } = this.options;
+    const { quotas = {}, minTtl = 0, pageSize = 300, setIdentifiers = false, hasVersions } = this.options;
     const stored = ({ id }: Zone) => this.zones.find(({ zone }) => zone.id === id) ?? this.refuse('denied');
     const read = <Reply>(caller: Caller, operation: Request['operation'], serve: () => Reply) =>
       caller.read(operation, (signal) => this.request(host, operation, [], signal, serve));
@@ -122,7 +123,7 @@ export class DnsService {
 
     return {
       name: 'simulated',
-      capabilities: { sharedSets: this.kind !== 'stepwise', setIdentifiers: false },
+      capabilities: { sharedSets: this.kind !== 'stepwise', setIdentifiers },
       quotas,
       weigh,
       readNames,

@@ -45,7 +45,9 @@ export class Replica {
     const catalog = new Catalog(recordSettingsOf(flags));
     const scope = { namespaces: namespacesOf(flags), annotationPrefixes: catalog.settings.annotationPrefixes };
     const source = new LiveSource({ api, clock, follows: !goal, onError: () => {} }, scope);
-    const mayWrite = () => !flags['leader-elect'] || this.election?.isLeader === true;
+    let term = 0;
+    let caughtUpInTerm: number | undefined;
+    const mayWrite = () => !flags['leader-elect'] || (this.election?.isLeader === true && caughtUpInTerm === term);
     const lookUp = () => Promise.reject(new Error('There is no resolver in a simulation.'));
     const engine = (this.engine = new Engine({
       catalog,
@@ -87,11 +89,14 @@ export class Replica {
       identity: host.name,
       onError: () => {},
       onContact: () => {},
-      onChange: (isLeader) => {
-        cancelSecondRead();
-        if (!isLeader) return;
+      onChange: async (isLeader) => {
+        if (!isLeader) return cancelSecondRead();
+        const thisTerm = ++term;
         engine.reader.distrust();
         cancelSecondRead = clock.after(durationMs, () => engine.reader.resync());
+        await source.catchUp();
+        if (thisTerm !== term || !this.election?.isLeader) return;
+        caughtUpInTerm = term;
         engine.startWriting(mayWrite);
       },
     });

@@ -326,3 +326,11 @@ describe('a shared name', () => {
     expect(scene.notices).toContain(notice);
   });
 });
+
+test('purge deletes only the record types that it is given', async () => {
+  const scene = await Scene.running();
+  scene.replica.kill();
+  scene.start({ goal: { kind: 'purge' }, flags: { 'managed-record-types': 'SRV' } });
+  await scene.writes();
+  expect(scene.records()).toEqual(ALL.slice(1));
+});

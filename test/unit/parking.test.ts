@@ -100,3 +100,32 @@ test('an old address is deleted where its replacement of the other family is ref
   await scene.writes(MINUTE);
   expect(scene.values(POD_1)).toBeUndefined();
 });
+
+describe('with set identifiers', () => {
+  const answers = (scene) => scene.zone.at(HOSTNAME).flatMap(({ values }) => values);
+
+  test('of one set for each address, a single one is parked, until a pod is back', async () => {
+    const scene = new Scene({ setIdentifiers: true });
+    scene.cluster.annotate(DB, { 'aws-multi-value-answer': 'true' });
+    await scene.run();
+    scene.move('db-0', '10.2.0.0');
+    expect(await scene.writes()).toHaveLength(1);
+    expect(answers(scene).sort()).toEqual(['10.1.0.1', '10.2.0.0']);
+    await stopAll(scene);
+    expect(answers(scene)).toEqual(PARKED);
+    scene.move('db-1', '10.2.0.1');
+    await scene.writes();
+    expect(answers(scene)).toEqual(['10.2.0.1']);
+  });
+
+  test("a set beside another owner's is deleted, since a parked one would draw their traffic", async () => {
+    const scene = new Scene({ setIdentifiers: true });
+    const theirs = { name: HOSTNAME, type: 'A', setIdentifier: 'west', ttl: 30, values: ['192.0.2.1'] };
+    scene.zone.set(theirs, theirs);
+    scene.cluster.annotate(DB, { 'set-identifier': 'east', 'aws-weight': '1' });
+    await scene.run();
+    expect(answers(scene)).toHaveLength(3);
+    await stopAll(scene);
+    expect(answers(scene)).toEqual(['192.0.2.1']);
+  });
+});
