@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { readClusterId, type ClusterError } from '../cluster/api.ts';
 import type { HttpApi } from '../cluster/http-api.ts';
 import { LiveSource } from '../cluster/live-source.ts';
@@ -74,6 +75,8 @@ export class Session {
   ) {
     this.failed = new Promise((_, reject) => (this.fail = reject));
     this.failed.catch(() => undefined);
+    // Each busy zone listens to it.
+    setMaxListeners(0, this.stopping.signal);
   }
 
   /** Waits for `work`, unless the session fails first. */

@@ -79,6 +79,7 @@ export const serviceSchema = z.object({
           port,
           targetPort: optional(z.union([port, z.string()])),
           nodePort: optional(port),
+          appProtocol: text,
         }),
       ),
       publishNotReadyAddresses: flag,

@@ -41,12 +41,13 @@ export function trimService(raw: RawService): Service {
     type,
     headless: type === 'ClusterIP' && (spec?.clusterIP || spec?.clusterIPs?.[0]) === 'None',
     selector: selector && Object.keys(selector).length > 0 && type !== 'ExternalName' ? selector : undefined,
-    ports: (spec?.ports ?? []).map(({ name, protocol, port, targetPort, nodePort }) => ({
+    ports: (spec?.ports ?? []).map(({ name, protocol, port, targetPort, nodePort, appProtocol }) => ({
       name: name ?? '',
       protocol: protocol || 'TCP',
       port,
       targetPort: targetPort || port,
       nodePort: nodePort || undefined,
+      appProtocol,
     })),
     publishNotReadyAddresses: spec?.publishNotReadyAddresses ?? false,
     externalName: spec?.externalName,

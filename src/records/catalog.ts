@@ -167,7 +167,8 @@ export class Catalog {
     const shelf = this.shelves.get(offer.name);
     if (!shelf) return;
     this.changed.add(offer.name);
-    if (shelf.offers.length === (shelf.removed?.size ?? 0) + 1) this.shelves.delete(offer.name);
-    else (shelf.removed ??= new Set()).add(offer);
+    if (shelf.offers.length > (shelf.removed?.size ?? 0) + 1) return void (shelf.removed ??= new Set()).add(offer);
+    this.shelves.delete(offer.name);
+    for (const hostname of this.blocked.keys()) this.blocked.delete(hostname, offer.name);
   }
 }

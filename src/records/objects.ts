@@ -23,6 +23,7 @@ export interface Port {
 export interface ServicePort extends Port {
   readonly targetPort: number | string;
   readonly nodePort?: number | undefined;
+  readonly appProtocol?: string | undefined;
 }
 
 export const SERVICE_TYPES = ['ClusterIP', 'NodePort', 'LoadBalancer', 'ExternalName'] as const;
