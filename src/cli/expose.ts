@@ -33,7 +33,7 @@ export async function createWaysIn({ flags, owner, createResolver, ...parts }: E
     ...parts,
     clock: environment?.clock ?? systemClock,
     resolver: createResolver(),
-    ownerId: owner?.settings.id,
+    installation: owner?.settings,
     namespaces: namespacesOf(flags),
     maxPods: flags['expose-max-pods'],
     verdictOn(service, listener) {

@@ -7,7 +7,7 @@ import { quoted } from '../util/wording.ts';
 import { NO_WAY_IN, rejectionOf, throughGateway, throughIngress, throughService } from './addresses.ts';
 import { only, STAY, type Design, type Site } from './design.ts';
 import { asClause } from './feed.ts';
-import { hostsOf } from './hosts.ts';
+import { hostsOf, type Hosts } from './hosts.ts';
 import type { WrittenKind } from './kinds.ts';
 import { idOf, noteOn, type Existing, type Shape, type Wanted } from './objects.ts';
 import { rosterOf, type Seat } from './roster.ts';
@@ -110,7 +110,7 @@ function live(site: Site, { service }: Publication, kind: WrittenKind, name: str
 /** For the kinds that route by name: the hosts that should lead to each pod, and those that do. */
 class Routing {
   readonly ingress: Existing | undefined;
-  private readonly hosts: ReturnType<typeof hostsOf>;
+  private readonly hosts: Hosts;
   /** By backend. */
   private readonly routed = new Groups<string, string>();
   private readonly entrance: ((hosts: readonly string[]) => WayIn) | undefined;
@@ -122,7 +122,6 @@ class Routing {
     private readonly site: Site,
   ) {
     const { service } = publication;
-    this.hosts = hostsOf(publication, seats, site);
     if (options.kind === 'Ingress') {
       this.ingress = live(site, publication, 'Ingress', ingressName(service));
       for (const { host, http } of this.ingress?.content.spec?.rules ?? []) {
@@ -131,9 +130,17 @@ class Routing {
       }
       const way = throughIngress(options, this.ingress);
       this.entrance = () => way;
-      return;
+    } else {
+      this.entrance = throughGateway(options, site);
+      this.readRoutes(options);
     }
-    this.entrance = throughGateway(options, site);
+    const routed = [...this.routed.keys()].flatMap((backend) => [...this.routed.get(backend)]);
+    this.hosts = hostsOf(publication, seats, new Set(routed), site);
+  }
+
+  private readRoutes(options: ExposeOptions): void {
+    const { site } = this;
+    const { service } = this.publication;
     for (const route of site.objects.filter(({ kind, isTerminating }) => kind === options.kind && !isTerminating)) {
       const backend = route.name === hostnameRouteName(service) ? service.name : route.name;
       for (const host of route.content.spec?.hostnames ?? []) this.routed.add(backend, host);

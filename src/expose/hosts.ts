@@ -24,7 +24,13 @@ type Claim = readonly [request: Request, name: string];
 
 const claimsByMember = new WeakMap<Member, readonly Claim[]>();
 
-export function hostsOf({ requests, config }: Publication, seats: readonly Seat[], site: Site): Hosts {
+/** `routed` are the hosts that have a route now. */
+export function hostsOf(
+  { requests, config }: Publication,
+  seats: readonly Seat[],
+  routed: ReadonlySet<string>,
+  site: Site,
+): Hosts {
   const exposed = requests.filter(({ kinds }) => kinds[0] === 'WayIn');
   const notHeld = new Set<string>();
   const notHosts = new Set<string>();
@@ -32,8 +38,14 @@ export function hostsOf({ requests, config }: Publication, seats: readonly Seat[
   const take = ([request, name]: Claim): string[] => {
     if (name === FORECAST_ADDRESS) return [name];
     for (let above = name; above && !site.topics.has(above); above = parentOf(above)) site.topics.add(above);
+    // A filter opens no route, but is no reason to close one: the name's records stay too.
+    const isAllowed = routed.has(name) || passesFilter(name, site.catalog.settings.domainFilter);
     // One bad host would have the API server refuse all the others with it.
-    const refusals = name.includes('_') ? notHosts : holds(site.catalog, request, name) ? undefined : notHeld;
+    const refusals = name.includes('_')
+      ? notHosts
+      : isAllowed && holds(site.catalog, request, name)
+        ? undefined
+        : notHeld;
     refusals?.add(name);
     if (refusals || taken.has(name)) return [];
     taken.add(name);
@@ -79,8 +91,8 @@ function claimsOf(member: Member, requests: readonly Request[]): readonly Claim[
 
 /** The catalog's own verdict needs an offer at the name, and a pod has none until its route has an address. */
 function holds(catalog: Catalog, request: Request, name: string): boolean {
-  const { tenancy, settings } = catalog;
-  if (!passesFilter(name, settings.domainFilter) || tenancy.blockerOf(request, name)) return false;
+  const { tenancy } = catalog;
+  if (tenancy.blockerOf(request, name)) return false;
   const { namespace } = request.service;
   const askers = distinctRequests(catalog.offersAt(name)).filter((it) => !tenancy.blockerOf(it, name));
   const holder = tenancy.strongest([...askers, request], name) ?? request;

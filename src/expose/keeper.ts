@@ -16,7 +16,7 @@ import { asClause } from './feed.ts';
 import { Inventory } from './inventory.ts';
 import { writtenKinds } from './kinds.ts';
 import { Neighbours, trimGateway, trimStatefulSet } from './neighbours.ts';
-import { idOf, MANAGER, Stamp } from './objects.ts';
+import { idOf, MANAGER, noteOn, Stamp, type Installation } from './objects.ts';
 import { designResolved, mentions } from './resolved.ts';
 import { actionOf, refusalOf, reportSkips, stepsFor, type Steps } from './steps.ts';
 import { Writer, type Task } from './writer.ts';
@@ -33,7 +33,7 @@ export interface KeeperOptions {
   readonly catalog: Catalog;
   readonly resolver: Resolver;
   /** Undefined for a command that only reads addresses. */
-  readonly ownerId: string | undefined;
+  readonly installation: Installation | undefined;
   /** Empty for all. */
   readonly namespaces: readonly string[];
   readonly maxPods: number;
@@ -66,8 +66,8 @@ export class Keeper implements WaysIn {
   private isStopped = false;
 
   constructor(private readonly options: KeeperOptions) {
-    const { environment, catalog, namespaces, ownerId } = options;
-    const stamp = (this.stamp = new Stamp(ownerId, catalog.settings.annotationPrefixes));
+    const { environment, catalog, namespaces, installation } = options;
+    const stamp = (this.stamp = new Stamp(installation, catalog.settings.annotationPrefixes));
     const inventory = (this.inventory = new Inventory(environment, {
       kinds: writtenKinds(catalog.settings.allowExpose),
       namespaces,
@@ -256,9 +256,16 @@ export class Keeper implements WaysIn {
   }
 
   private designsOf(key: ServiceKey, { exposure }: State, site: Site): { pods: Design; resolved: Design } {
-    const { source, catalog, resolver, purges } = this.options;
+    const { source, catalog, resolver, purges, installation } = this.options;
     if (purges) {
-      const purged = only({ kind: 'delete', reason: 'purged' });
+      // Purging a dead cluster's records must not cost its successor, which has the same owner id, its balancers.
+      const purged: Design = {
+        wanted: [],
+        verdictOn: (object) =>
+          installation?.anyCluster || noteOn(object, 'cluster') === installation?.cluster
+            ? { kind: 'delete', reason: 'purged' }
+            : STAY,
+      };
       return { pods: purged, resolved: purged };
     }
     const service = source.service(key);

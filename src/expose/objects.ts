@@ -17,6 +17,7 @@ export const MANAGER = 'poddns-expose';
 export const NOTES = {
   /** A copy under another name has our labels, but is its maker's. */
   name: `${NOTE_PREFIX}name`,
+  cluster: `${NOTE_PREFIX}cluster`,
   digest: `${NOTE_PREFIX}digest`,
   pod: `${NOTE_PREFIX}pod`,
   statefulSet: `${NOTE_PREFIX}statefulset`,
@@ -94,16 +95,26 @@ function digestOf(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }
 
+export interface Installation {
+  readonly id: string;
+  readonly cluster: string;
+  /** No cluster id was given, so the owner id alone decides. */
+  readonly anyCluster: boolean;
+}
+
 /** Puts one installation's marks on objects, and recognises them. */
 export class Stamp {
   /** Undefined recognises every installation's objects, for a command that only reads addresses. */
   readonly owner: string | undefined;
-  private readonly controllerAnnotations: Labels;
+  private readonly annotations: Labels;
 
-  constructor(ownerId: string | undefined, annotationPrefixes: readonly string[]) {
-    this.owner = ownerId && distinctLabel(ownerId);
+  constructor(installation: Installation | undefined, annotationPrefixes: readonly string[]) {
+    this.owner = installation && distinctLabel(installation.id);
     const prefixes = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES].sort();
-    this.controllerAnnotations = Object.fromEntries(prefixes.map((prefix) => [`${prefix}controller`, MANAGER]));
+    this.annotations = {
+      ...Object.fromEntries(prefixes.map((prefix) => [`${prefix}controller`, MANAGER])),
+      [NOTES.cluster]: installation?.cluster ?? '',
+    };
   }
 
   get selector(): string {
@@ -125,7 +136,7 @@ export class Stamp {
         [OWNER_LABEL]: this.owner,
         [SERVICE_LABEL]: service.name,
       },
-      annotations: { ...annotations, ...this.controllerAnnotations, [NOTES.name]: name } as Record<string, string>,
+      annotations: { ...annotations, ...this.annotations, [NOTES.name]: name } as Record<string, string>,
       ownerReferences: [{ apiVersion: 'v1', kind: 'Service', name: service.name, uid: service.uid, controller: true }],
     };
     const body = { metadata, ...fields };

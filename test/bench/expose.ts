@@ -10,6 +10,7 @@ import { waitFor } from '../lab/process.ts';
 import { startTraefik, TRAEFIK_PORTS } from '../lab/traefik.ts';
 import { workload } from '../lab/workloads.ts';
 import { duration, markdown, median, met, progress, scaled, type Options, type Result } from './report.ts';
+import { cpuMs } from './usage.ts';
 
 const PODS = 200;
 const NEW_PODS = 10;
@@ -29,6 +30,8 @@ interface Figures {
   /** For each new pod, from just before its address is written to the API server. */
   namedMs: number[];
   reachedMs: number[];
+  /** poddns's own, for each new pod. */
+  cpuMs: number;
 }
 
 /** Each way has a cluster of its own, since Traefik's work for a change grows with all that it routes. */
@@ -59,7 +62,7 @@ async function measure(way: (typeof WAYS)[number], pods: number, newPods: number
       `--allow-expose=${kind}`,
       `--expose-max-pods=${pods + newPods}`,
     ];
-    track(await startPoddns(flags, { kubeconfig: cluster.kubeconfig, env: bind.env }));
+    const { pid } = track(await startPoddns(flags, { kubeconfig: cluster.kubeconfig, env: bind.env }));
 
     const follow = async (ordinal: number, intervalMs: number): Promise<[named: number, reached: number]> => {
       const [pod, wait] = [`db-${ordinal}`, { timeoutMs, intervalMs }];
@@ -73,7 +76,8 @@ async function measure(way: (typeof WAYS)[number], pods: number, newPods: number
     for (let ordinal = 0; ordinal < pods; ordinal++) await follow(ordinal, 200);
     progress(`${kind}: ${pods} pods answer`);
 
-    const figures: Figures = { kind, pods, namedMs: [], reachedMs: [] };
+    const figures: Figures = { kind, pods, namedMs: [], reachedMs: [], cpuMs: 0 };
+    const cpuBefore = cpuMs(pid);
     for (let ordinal = pods; ordinal < pods + newPods; ordinal++) {
       await sleep(PAUSE_MS);
       await cluster.api.patch('/apis/apps/v1/namespaces/default/statefulsets/db', { spec: { replicas: ordinal + 1 } });
@@ -81,7 +85,7 @@ async function measure(way: (typeof WAYS)[number], pods: number, newPods: number
       figures.namedMs.push(named);
       figures.reachedMs.push(reached);
     }
-    return figures;
+    return { ...figures, cpuMs: (cpuMs(pid) - cpuBefore) / newPods };
   } finally {
     for (const thing of started) await thing.stop();
   }
@@ -95,13 +99,22 @@ export async function expose(options: Partial<Options> = {}): Promise<Result> {
     figures.push(await measure(way, scaled(PODS, scale), moves, timeoutMs));
   const table = {
     title: 'A new pod behind Traefik',
-    columns: ['Way in', 'Pods', 'Named, median', 'Named and reached, median', 'Slowest', 'Median within 1 s'],
-    rows: figures.map(({ kind, pods, namedMs, reachedMs }) => [
+    columns: [
+      'Way in',
+      'Pods',
+      'Named, median',
+      'Named and reached, median',
+      'Slowest',
+      "poddns's CPU",
+      'Median within 1 s',
+    ],
+    rows: figures.map(({ kind, pods, namedMs, reachedMs, cpuMs }) => [
       kind,
       String(pods),
       duration(median(namedMs)),
       duration(median(reachedMs)),
       duration(Math.max(...reachedMs)),
+      duration(cpuMs),
       met(median(reachedMs) <= TARGET_MS),
     ]),
     notes: [

@@ -126,7 +126,7 @@ test('a balancer is named once it has an address, outlasts restarts, and goes on
   });
   expect((await bind.dump()).join()).not.toContain('mongo');
 
-  let poddns = await it.run('--fqdn-template={{.Name}}.all.example.com');
+  const poddns = await it.run('--fqdn-template={{.Name}}.all.example.com');
   await it.giveAddress('services', 'mongo-mongo-0', { ip: '198.51.100.80' });
   await it.giveAddress('services', 'mongo-mongo-1', { hostname: 'lb.example.net' });
   await answers('mongo-0.mongo.example.com', ['198.51.100.80']);
@@ -145,7 +145,7 @@ test('a balancer is named once it has an address, outlasts restarts, and goes on
   const versions = await it.versions();
   await poddns.stop('SIGKILL');
   expect(await it.command('diff')).toMatchObject({ code: 0 });
-  poddns = await it.run();
+  await it.run();
   // What is asked for while a pod is away holds by the time that it is back.
   expect(await it.versions()).toEqual(versions);
   await it.annotate({ 'poddns/expose-source-ranges': '192.0.2.7', 'poddns/expose-annotations': null }, 'mongo');
@@ -240,6 +240,7 @@ test('deletion needs evidence, and another installation has none', async () => {
   await leavesThem(/^$/, 'sync', '--expose-max-pods=1');
   await leavesThem('is not ours', 'sync', '--txt-owner-id=Other/One');
   await leavesThem(/^$/, 'purge', '--yes', '--txt-owner-id=Other/One');
+  await leavesThem(/^$/, 'purge', '--yes', '--cluster-id=dead');
   await it.annotate({ 'poddns/expose-traffic-policy': 'nearby' });
   await leavesThem('"nearby"', 'sync');
   await it.annotate({ 'poddns/hostname': null, 'poddns/expose': null });
@@ -327,6 +328,8 @@ test('only the namespace that holds a name is routed for it, and the next one ta
   await cluster.api.delete(holder.path('services', 'db'));
   await routes(['n0.holder.example.com', 'n0.late.example.com']);
   await answers('n0.holder.example.com', ['198.51.100.90']);
+
+  expect((await late.command('diff', '--txt-owner-id=holder', '--domain-filter=late.example.com')).code).toBe(0);
 
   // With no pods the Ingress stays, since a new one could have another address.
   await late.scale(0);
