@@ -3,6 +3,7 @@ import { namespacesOf, ownerOf, recordSettingsOf } from '../../src/cli/settings.
 import type { KubeApi } from '../../src/cluster/api.ts';
 import { Election } from '../../src/cluster/lease.ts';
 import { LiveSource } from '../../src/cluster/live-source.ts';
+import { catchUpWith } from '../../src/cluster/mirror.ts';
 import { Resolver } from '../../src/cluster/resolver.ts';
 import type { Source } from '../../src/cluster/source.ts';
 import { Engine } from '../../src/controller/engine.ts';
@@ -94,7 +95,7 @@ export class Replica {
         const thisTerm = ++term;
         engine.reader.distrust();
         cancelSecondRead = clock.after(durationMs, () => engine.reader.resync());
-        await source.catchUp();
+        await catchUpWith(api);
         if (thisTerm !== term || !this.election?.isLeader) return;
         caughtUpInTerm = term;
         engine.startWriting(mayWrite);
