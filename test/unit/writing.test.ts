@@ -99,7 +99,9 @@ describe('a move', () => {
     ['CNAME', 'lb.example.net'],
     ['AAAA', '2001:db8::7'],
   ])('that changes the type to %s is one request', async (type, target) => {
-    const scene = await Scene.running({ linger: '0' }, { requestLimits: { changes: 4 } });
+    const scene = await Scene.running({ linger: '0' }, { requestLimits: { changes: 8 } });
+    scene.cluster.deploy(DB, 8, {});
+    await scene.writes();
     scene.cluster.annotate(DB, { target });
     expect(touching(await scene.writes(), POD_0)).toHaveLength(1);
     expect(scene.zone.at(POD_0).map((set) => set.type)).toEqual([type]);
@@ -164,10 +166,13 @@ describe('an SRV value comes with or after its target', () => {
     const scene = await Scene.running();
     scene.cluster.putPod({ ...scene.cluster.pod(DB, 'db-1'), ready: false });
     await scene.writes();
+    scene.dns.refuses = ({ name }) => name === SRV;
+    scene.cluster.putPod({ ...scene.cluster.pod(DB, 'db-1'), ready: true });
+    await scene.writes(500);
     const early = watchSrvOrder(scene);
     scene.zone.put(POD_1, 'A', []);
     scene.dns.refuses = ({ name }) => name === POD_1;
-    scene.move('db-1', '10.2.0.1');
+    scene.cluster.putPod({ ...scene.cluster.pod(DB, 'db-1'), target: '198.51.100.251' });
     await scene.writes(MINUTE);
     expect([early, scene.values(SRV, 'SRV').length]).toEqual([[], 1]);
   });
