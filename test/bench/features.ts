@@ -143,10 +143,18 @@ function groupOf(feature: Feature, size: number): Group {
   return { ...group, annotations, variant: feature.variant };
 }
 
+async function haveGatesPassed({ api }: Stage, [{ namespace }]: Identity[]): Promise<boolean> {
+  const { items } = await api.get(`/api/v1/namespaces/${namespace}/pods?resourceVersion=0`);
+  return items.every(({ status }: Json) => status.conditions.some(({ type }: Json) => type === 'poddns/published'));
+}
+
 async function measure(stage: Stage, feature: Feature, pods: Identity[], flags: string[], moves: number) {
   const backend = await bindBackend();
   return whileRunning({ backend, kubeconfig: stage.kubeconfig, flags }, async (program) => {
     await program.waitFor('its first write', () => backend.writes.lastAt > 0);
+    if (feature.variant === 'gated') {
+      await program.waitFor('every gate', () => haveGatesPassed(stage, pods), { timeoutMs: 180_000, intervalMs: 1000 });
+    }
     await calm(program.pid);
     const timeOne = async (index: number) => {
       const pod = pick(pods, index);
