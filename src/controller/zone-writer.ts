@@ -169,7 +169,9 @@ export class ZoneWriter {
       this.refusals.finish(group);
       for (const { unit } of tasks) {
         const reason = this.refusals.reasonFor(unit.id);
-        if (reason) this.refusals.refuse(unit, reason);
+        // Without room it cannot be tried, so the old reason would never be checked again.
+        if (this.zone.growthOf(unit) > Math.max(0, this.zone.room)) this.refusals.forgive(unit.id);
+        else if (reason) this.refusals.refuse(unit, reason);
       }
       if (tasks.some((task) => !this.refusals.isApart(task))) return this.choose();
     }

@@ -223,6 +223,18 @@ describe('one bad record costs only itself', () => {
     expect([scene.values(POD_0), scene.values(POD_2)]).toEqual([['10.2.0.0'], undefined]);
   });
 
+  test('and a refusal is forgotten once the provider says that the zone is full', async () => {
+    const scene = await Scene.running({ interval: '7s' });
+    scene.cluster.startPod(DB, 'db-2', { ready: false });
+    inject(scene, 'write', ['refused']);
+    scene.zone.limit = 8;
+    await scene.writes(MINUTE);
+    for (let second = 0; second < 60; second++) {
+      await scene.pass(1000);
+      expect(scene.notices).not.toContain('refused');
+    }
+  });
+
   test('and what fits a full zone is not held back by what does not', async () => {
     const scene = await Scene.running({ interval: '10s' });
     scene.zone.limit = 8;
