@@ -16,7 +16,7 @@ import type {
 } from '../../src/provider/provider.ts';
 import type { flags } from './flags.ts';
 import { NameServer, outcomeOf } from './name-server.ts';
-import { encodeValue } from './rdata.ts';
+import { dataFor } from './rdata.ts';
 import { staleError, updateFailure, zoneFailure } from './refusal.ts';
 import type { TsigKey } from './tsig.ts';
 import { bytesOf, encodeUpdate, replacedByCname } from './update.ts';
@@ -62,12 +62,10 @@ class Rfc2136Provider implements Provider {
 
   storedForm(zone: Zone, set: RecordSet): RecordSet | string {
     const { name, type } = set;
-    // Most sets are addresses, whose size is known without parsing them.
-    const fixedData = type === 'A' || type === 'AAAA' ? Buffer.allocUnsafe(type === 'A' ? 4 : 16) : undefined;
     return plainForm(zone, set, {
       minTtl: this.minTtl,
       bytes: SET_BYTES,
-      bytesOf: (value) => recordBytes({ name, data: fixedData ?? encodeValue(type, value) }),
+      bytesOf: (value) => recordBytes({ name, data: dataFor(type, value) }),
     });
   }
 

@@ -1,13 +1,16 @@
 import { isUtf8 } from 'node:buffer';
+import { isIPv4 } from 'node:net';
 import { toString as typeToString, toType } from 'dns-packet/types.js';
 import ipaddr from 'ipaddr.js';
 import { parseAddress } from '../../src/dns/addresses.ts';
 import { txtStrings } from '../../src/dns/presentation.ts';
 import { parseSrv, type RecordSet } from '../../src/dns/record-set.ts';
-import { encodeName, NO_DATA, uint16s, type Reader } from './wire.ts';
+import { encodeName, NO_DATA, uint16s, type Reader, type RecordData } from './wire.ts';
 
 export const typeName = (code: number): string => typeToString(code).replace('UNKNOWN_', 'TYPE');
 export const typeCode = (name: string): number => toType(name.replace(/^TYPE/, 'UNKNOWN_'));
+
+const SRV_NUMBERS_BYTES = 6;
 
 export interface Value {
   readonly value: string;
@@ -29,8 +32,10 @@ const FIELDS: Readonly<Record<string, readonly ('name' | number)[]>> = {
 export function encodeValue(type: string, value: string): Buffer {
   switch (type) {
     case 'A':
+      if (!isIPv4(value)) throw new RangeError(`${JSON.stringify(value)} is not an IPv4 address`);
+      return Buffer.from(value.split('.').map(Number));
     case 'AAAA':
-      return Buffer.from((type === 'A' ? ipaddr.IPv4 : ipaddr.IPv6).parse(value).toByteArray());
+      return Buffer.from(ipaddr.IPv6.parse(value).toByteArray());
     case 'CNAME':
       return encodeName(value.slice(0, -1));
     case 'SRV': {
@@ -38,18 +43,31 @@ export function encodeValue(type: string, value: string): Buffer {
       return Buffer.concat([uint16s(priority, weight, port), encodeName(target)]);
     }
     case 'TXT':
-      return Buffer.concat(txtStrings(value).flatMap((bytes) => [Buffer.of(bytes.length), bytes]));
+      return Buffer.concat(txtStrings(value).flatMap((bytes) => [Buffer.from([bytes.length]), bytes]));
     default:
       if (value.startsWith('\\# ')) return Buffer.from(value.slice(value.lastIndexOf(' ') + 1), 'hex');
       throw new RangeError(`poddns does not write ${type} records`);
   }
 }
 
+/** A value that is encoded only if it is written, since it is weighed far more often. */
+export function dataFor(type: string, value: string): RecordData {
+  return { length: valueBytes(type, value), copy: (into, offset) => encodeValue(type, value).copy(into, offset) };
+}
+
+function valueBytes(type: string, value: string): number {
+  if (type === 'A' || type === 'AAAA') return type === 'A' ? 4 : 16;
+  if (type === 'SRV') return SRV_NUMBERS_BYTES + value.length - value.lastIndexOf(' ');
+  if (type !== 'TXT') return encodeValue(type, value).length;
+  const bytes = Buffer.byteLength(value);
+  return bytes + Math.max(1, Math.ceil(bytes / 255));
+}
+
 /** The data of each record of a set, byte for byte as the server holds it. */
-export function heldData({ type, values, stored }: RecordSet): Buffer[] {
+export function heldData({ type, values, stored }: RecordSet): RecordData[] {
   return stored
     ? (stored as string[]).map((exact) => Buffer.from(exact, 'base64'))
-    : values.map((value) => encodeValue(type, value));
+    : values.map((value) => dataFor(type, value));
 }
 
 function readTxt(reader: Reader): Value {
@@ -63,7 +81,7 @@ function readTxt(reader: Reader): Value {
 }
 
 function readValue(type: string, reader: Reader): Value {
-  if (type === 'A') return { value: reader.take(4).join('.') };
+  if (type === 'A') return { value: [reader.uint(1), reader.uint(1), reader.uint(1), reader.uint(1)].join('.') };
   if (type === 'TXT') return readTxt(reader);
   if (type === 'AAAA') {
     const text = ipaddr.fromByteArray([...reader.take(16)]).toNormalizedString();

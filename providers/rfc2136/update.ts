@@ -1,6 +1,6 @@
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { RECORD_TYPES } from '../../src/dns/record-set.ts';
-import { encodeValue, heldData, typeCode } from './rdata.ts';
+import { dataFor, heldData, typeCode } from './rdata.ts';
 import { CLASS, encodeRequest, NO_DATA, OPCODE, recordBytes, TYPE, type OutgoingRecord } from './wire.ts';
 
 // Changes as an UPDATE message (RFC 2136, sections 2.4 and 2.5).
@@ -40,7 +40,7 @@ function additions({ before, after }: Change): OutgoingRecord[] {
   if (!after || after === before) return [];
   const { name, type, ttl, values } = after;
   const code = typeCode(type);
-  return values.map((value) => ({ name, type: code, class: CLASS.IN, ttl, data: encodeValue(type, value) }));
+  return values.map((value) => ({ name, type: code, class: CLASS.IN, ttl, data: dataFor(type, value) }));
 }
 
 function deletedTypesByName(changes: readonly Change[]): Map<string, string[]> {
@@ -80,7 +80,7 @@ export function encodeUpdate(zone: string, changes: readonly Change[]): Buffer {
 /** The most that a change adds to a message. */
 export function bytesOf(change: Change): number {
   const mostExclusions = cnameExclusions(change, change.key.type === 'CNAME' ? ['any other'] : NO_TYPES);
-  return [prerequisites(change), mostExclusions, removals(change), additions(change)]
-    .flat()
+  return prerequisites(change)
+    .concat(mostExclusions, removals(change), additions(change))
     .reduce((sum, record) => sum + recordBytes(record), 0);
 }

@@ -19,12 +19,17 @@ const POINTER = 0xc0;
 /** Bytes that are not DNS, or a reply that cannot be trusted. The message completes "The server sent ...". */
 export class BadReply extends Error {}
 
+export interface RecordData {
+  readonly length: number;
+  copy(into: Buffer, offset: number): number;
+}
+
 export interface OutgoingRecord {
   readonly name: string;
   readonly type: number;
   readonly class: number;
   readonly ttl: number;
-  readonly data: Buffer;
+  readonly data: RecordData;
 }
 
 /** A request. In an update the question is the zone, the answers are prerequisites and the authorities are edits. */
@@ -67,8 +72,11 @@ export function nameBytes(name: string): number {
 
 function writeName(name: string, into: Buffer, start: number): number {
   let offset = start;
-  for (const label of name === '' ? [] : name.split('.')) {
-    const length = into.write(unescapeLabel(label), offset + 1, 'latin1');
+  for (const escaped of name === '' ? [] : name.split('.')) {
+    const label = unescapeLabel(escaped);
+    const { length } = label;
+    // For a few bytes, a loop is several times quicker than Buffer's write.
+    for (let index = 0; index < length; index++) into[offset + 1 + index] = label.charCodeAt(index);
     if (length === 0 || length > MAX_LABEL_BYTES) throw new RangeError(`${JSON.stringify(name)} is not a DNS name`);
     into[offset] = length;
     offset += length + 1;

@@ -1,3 +1,4 @@
+import { Writable } from 'node:stream';
 import winston from 'winston';
 import { printable } from '../util/wording.ts';
 
@@ -22,6 +23,24 @@ export function mask(text: string, secrets: readonly string[]): string {
   );
 }
 
+/** A first sync logs thousands of lines in one turn, and a system call for each would slow it down. */
+function stderrByTheTurn(): Writable {
+  let pending = '';
+  const flush = (): void => {
+    if (pending) process.stderr.write(pending);
+    pending = '';
+  };
+  process.once('exit', flush);
+  return new Writable({
+    decodeStrings: false,
+    write(line: string, _encoding, done) {
+      if (!pending) queueMicrotask(flush);
+      pending += line;
+      done();
+    },
+  });
+}
+
 /** Everything goes to stderr, one line for each message, whatever the message holds. */
 export function createLogger({ level, format, isDaemon, secrets }: LogOptions): Logger {
   const toLine = winston.format((info) => {
@@ -34,6 +53,6 @@ export function createLogger({ level, format, isDaemon, secrets }: LogOptions): 
     else info[LINE] = `${severity === 'info' ? '' : `${label}: `}${printable(text)}`;
     return info;
   });
-  const transport = new winston.transports.Console({ stderrLevels: Object.keys(winston.config.npm.levels) });
+  const transport = new winston.transports.Stream({ stream: stderrByTheTurn() });
   return winston.createLogger({ level, format: toLine(), transports: [transport] });
 }

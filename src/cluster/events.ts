@@ -5,7 +5,11 @@ import { EVENTS, hasStatus, type ClusterError, type KubeApi } from './api.ts';
 
 const LONGEST_MESSAGE = 1024;
 const MOST_WAITING = 10_000;
-const OVERALL = { events: { burst: 25, perSecond: 5, reserve: 0 } };
+/** Warnings wait for their turn. News of a publication past its rate is dropped, since the log has it. */
+const OVERALL = {
+  Warning: { burst: 25, perSecond: 5, reserve: 0 },
+  Normal: { burst: 30, perSecond: 1 / 10, reserve: 0 },
+};
 /** Warnings have their own allowance, so that a busy Service cannot crowd out the reason for a missing name. */
 const EACH_SERVICE = {
   Warning: { burst: 10, perSecond: 1 / 60, reserve: 0 },
@@ -44,7 +48,9 @@ export class EventRecorder {
     const allowance = this.allowances.get(service) ?? new Pacer(EACH_SERVICE, this.options.clock);
     this.allowances.set(service, allowance);
     if (allowance.waitMs({ [event.type]: 1 }, 'urgent') > 0) return;
+    if (event.type === 'Normal' && this.overall.waitMs({ Normal: 1 }, 'urgent') > 0) return;
     allowance.spend({ [event.type]: 1 });
+    if (event.type === 'Normal') this.overall.spend({ Normal: 1 });
     this.waiting[event.type].push([service, event]);
     if (!this.isPosting) void this.postAll();
   }
@@ -57,8 +63,9 @@ export class EventRecorder {
     const { signal } = this.stopping;
     this.isPosting = true;
     for (let next; !signal.aborted && (next = this.waiting.Warning.shift() ?? this.waiting.Normal.shift());) {
-      await sleep(this.options.clock, this.overall.waitMs({ events: 1 }, 'urgent'), signal);
-      this.overall.spend({ events: 1 });
+      const weight = { Warning: Number(next[1].type === 'Warning') };
+      await sleep(this.options.clock, this.overall.waitMs(weight, 'urgent'), signal);
+      this.overall.spend(weight);
       await this.post(...next).catch((error: ClusterError) => {
         // Its namespace may have gone since.
         if (!signal.aborted && !hasStatus(error, 404) && !error.message.includes('terminated'))

@@ -2,6 +2,7 @@ import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createInterface } from 'node:readline';
+import pLimit from 'p-limit';
 import { messageOf, UsageError } from '../provider/errors.ts';
 import {
   ClusterError,
@@ -13,6 +14,7 @@ import {
   type WatchEvent,
   type WatchHandlers,
 } from './api.ts';
+import { readBody } from './body.ts';
 import { loadKubeconfig, type KubeconfigChoice } from './kubeconfig.ts';
 
 const METHODS = {
@@ -30,6 +32,8 @@ const CREDENTIALS_LIFE_MS = 60_000;
 /** Shorter than the time after which servers and load balancers drop an idle connection. */
 const IDLE_CONNECTION_MS = 20_000;
 const KEEPALIVE_AFTER_MS = 5000;
+/** A page of pods is megabytes, here and in the API server. */
+const PAGES_AT_ONCE = 3;
 
 type Request = Omit<Call, 'verb'> & { readonly verb: keyof typeof METHODS };
 
@@ -41,6 +45,7 @@ export class HttpApi implements KubeApi {
   private config: KubeConfig;
   private credentials: { options: Promise<RequestOptions>; madeAt: number } | undefined;
   private agent: http.Agent | undefined;
+  private readonly inTurn = pLimit(PAGES_AT_ONCE);
 
   constructor(private readonly choice: KubeconfigChoice) {
     this.config = loadKubeconfig(choice);
@@ -51,7 +56,11 @@ export class HttpApi implements KubeApi {
     }
   }
 
-  async call<Reply>(call: Call): Promise<Reply> {
+  call<Reply>(call: Call): Promise<Reply> {
+    return call.verb === 'list' ? this.inTurn(() => this.exchange<Reply>(call)) : this.exchange(call);
+  }
+
+  private async exchange<Reply>(call: Call): Promise<Reply> {
     const deadline = new AbortController();
     const abort = (): void => deadline.abort();
     const timer = setTimeout(abort, CALL_DEADLINE_MS);
@@ -59,9 +68,8 @@ export class HttpApi implements KubeApi {
     if (call.signal?.aborted) abort();
     try {
       const response = await this.open({ ...call, signal: deadline.signal });
-      const bytes = await bodyOf(response);
       const decode = response.headers['content-type']?.startsWith(PROTOBUF) ? call.decodeProtobuf : undefined;
-      return (decode ? decode(bytes) : JSON.parse(bytes.toString())) as Reply;
+      return (await readBody(response, decode ?? ((bytes): unknown => JSON.parse(bytes.toString())))) as Reply;
     } catch (error) {
       throw this.failure(error, deadline.signal);
     } finally {
@@ -188,7 +196,7 @@ export class HttpApi implements KubeApi {
 
   private async refusal({ verb, collection, subresource }: Request, response: IncomingMessage): Promise<ClusterError> {
     const status = response.statusCode ?? 0;
-    const body = (await bodyOf(response)).toString();
+    const body = await readBody(response, String);
     const isJson = response.headers['content-type']?.includes('json');
     const detail = (isJson && (JSON.parse(body) as { message?: string }).message) || response.statusMessage;
     const what = describePermission(verb, collection, subresource);
@@ -219,8 +227,4 @@ export class HttpApi implements KubeApi {
       : 'the network, --kubeconfig and --context';
     return new ClusterError(`Cannot reach the cluster at ${this.server} (${reason}); check ${suspects}.`);
   }
-}
-
-async function bodyOf(response: IncomingMessage): Promise<Buffer> {
-  return Buffer.concat((await response.toArray()) as Buffer[]);
 }

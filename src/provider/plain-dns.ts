@@ -34,7 +34,7 @@ export function plainForm(zone: Zone, set: RecordSet, limits: SetLimits): Record
     room -= limits.bytesOf(value);
     if (room < 0) break;
     // UTF-8 cannot hold half of a surrogate pair.
-    values.push(type === 'TXT' ? Buffer.from(value).toString() : value);
+    values.push(type === 'TXT' ? value.toWellFormed() : value);
   }
   if (values.length === 0) return `No ${type} value of ${name} fits in ${limits.bytes} bytes; shorten it.`;
   return { name, type, ttl: Math.min(MAX_TTL, Math.max(limits.minTtl, set.ttl)), values };

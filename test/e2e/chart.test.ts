@@ -86,7 +86,7 @@ describe('RBAC', () => {
   };
   const writable = (resource) =>
     `* ${resource}: ${resource === 'services' ? 'get ' : ''}list watch create patch delete`;
-  const [services, slices, gateways] = [writable('services'), writable('endpointslices'), '* gateways: get list watch'];
+  const [services, slices, gateways] = [writable('services'), writable('endpointslices'), '* gateways: list watch'];
 
   test.each([
     ['EndpointSlice', [slices]],

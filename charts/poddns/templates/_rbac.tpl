@@ -33,7 +33,7 @@
 
 {{- define "poddns.gatewayRules" -}}
 {{- if or (has "HTTPRoute" .Values.allowExpose) (has "TLSRoute" .Values.allowExpose) -}}
-{{- include "poddns.rule" (list "gateway.networking.k8s.io" "gateways" "get list watch") -}}
+{{- include "poddns.rule" (list "gateway.networking.k8s.io" "gateways" "list watch") -}}
 {{- end -}}
 {{- end -}}
 
