@@ -18,25 +18,29 @@ import { cpuMs, peakMiB, residentMiB } from './usage.ts';
 const PODS = 1000;
 const MOVES_AT_ONCE = 25;
 const LONGEST_MS = 240_000;
+const EVENTS_KEPT = 3000;
 const PARTS = 5;
 const MOST_GROWTH = 0.1;
 
-/** Lists and watches with no selectors, paging or history: enough for one reader that is never behind. */
+/** Lists and watches with no selectors or paging, and a short history: enough for one reader that keeps up. */
 async function startLightApi(objects: Json[]) {
   const resourceOf = ({ kind }: Json): string => `${kind.toLowerCase()}s`;
   const keyOf = (object: Json): string => `${object.kind} ${object.metadata.name}`;
   const stored = new Map(objects.map((it) => [keyOf(it), it]));
   const watchers = new Map<ServerResponse, string>();
+  const history: { version: number; resource: string; line: string }[] = [];
   let version = 1;
   const server = createServer((request, response) => {
     const url = new URL(request.url!, 'http://127.0.0.1');
     const resource = url.pathname.split('/').at(-1)!;
     response.writeHead(200, { 'content-type': 'application/json' }).flushHeaders();
     if (url.searchParams.has('watch')) {
-      watchers.set(
-        response.on('close', () => watchers.delete(response)),
-        resource,
-      );
+      const since = Number(url.searchParams.get('resourceVersion'));
+      for (const event of history) if (event.version > since && event.resource === resource) response.write(event.line);
+      watchers.set(response, resource);
+      const end = () => watchers.delete(response) && response.end();
+      response.on('close', end);
+      setTimeout(end, 1000 * Number(url.searchParams.get('timeoutSeconds'))).unref();
     } else {
       const items = [...stored.values()].filter((it) => resourceOf(it) === resource);
       response.end(JSON.stringify({ metadata: { resourceVersion: String(version) }, items }));
@@ -54,6 +58,7 @@ async function startLightApi(objects: Json[]) {
       object.metadata.resourceVersion = String(++version);
       stored.set(keyOf(object), object);
       const line = `${JSON.stringify({ type, object })}\n`;
+      if (history.push({ version, resource: resourceOf(object), line }) > EVENTS_KEPT) history.shift();
       for (const [watcher, resource] of watchers) if (resource === resourceOf(object)) watcher.write(line);
     },
     stop: () => server.close().closeAllConnections(),
