@@ -1,3 +1,4 @@
+import type { Change } from '../../src/dns/change.ts';
 import { NODE_NAMES } from './cluster.ts';
 import { FAULTS, PROVIDER_KINDS, type DnsOptions, type Fault } from './dns-service.ts';
 import { srvNameOf } from './oracle.ts';
@@ -338,7 +339,10 @@ class History {
     world.start({ ...this.options, flags: { ...this.options.flags, 'leader-elect': 'false' } });
     const writes = writesIn(await world.pass(8000));
     const retries = world.dns.kind === 'stepwise' && writes.some(({ outcome }) => outcome === 'refused');
-    if (!retries && writes.some(({ outcome }) => outcome === 'ok')) referee.violations.push('a restart wrote');
+    // A name that the provider refuses still has work outstanding, such as another Service's record to clear away.
+    const isSettled = ({ key, markerOf }: Change) => !world.dns.refuses({ ...(markerOf ?? key), ttl: 0, values: [] });
+    if (!retries && writes.some(({ outcome, changes }) => outcome === 'ok' && changes.some(isSettled)))
+      referee.violations.push('a restart wrote');
   }
 }
 
