@@ -45,7 +45,7 @@ export class Agenda {
   }
 
   tasksAt(name: string): Task[] {
-    return this.plans.get(name)?.units.flatMap(({ id }) => this.task(id) ?? []) ?? [];
+    return (this.plans.get(name)?.units ?? []).map(({ id }) => this.task(id)).filter((task) => task !== undefined);
   }
 
   *tasks(lanes: readonly Lane[] = LANES): Iterable<Task> {
@@ -53,10 +53,11 @@ export class Agenda {
   }
 
   set(name: string, plan: NamePlan, cause: Cause): void {
+    const isEmpty = plan.units.length + plan.skips.length + plan.notices.length === 0 && plan.wakeAt === undefined;
+    if (isEmpty && !this.plans.has(name)) return;
     const earlier = this.tasksAt(name);
     for (const { kind } of this.plans.get(name)?.skips ?? []) this.skipCounts[kind]--;
     for (const { kind } of plan.skips) this.skipCounts[kind]++;
-    const isEmpty = plan.units.length + plan.skips.length + plan.notices.length === 0 && plan.wakeAt === undefined;
     if (isEmpty) this.plans.delete(name);
     else this.plans.set(name, plan);
 

@@ -32,6 +32,7 @@ export class NoticeBoard {
 
   /** Replaces all that one source has to say. */
   post(source: string, notices: readonly Notice[]): void {
+    if (notices.length === 0 && !this.bySource.has(source)) return;
     const before = this.bySource.get(source) ?? [];
     if (notices.length > 0) this.bySource.set(source, notices);
     else this.bySource.delete(source);

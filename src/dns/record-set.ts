@@ -30,6 +30,11 @@ export function keyOf({ name, type, setIdentifier }: SetKey): string {
   return setIdentifier ? `${name} ${type} ${setIdentifier}` : `${name} ${type}`;
 }
 
+/** For two keys of one name. */
+export function isSameSlot(left: SetKey, right: SetKey): boolean {
+  return left.type === right.type && (left.setIdentifier ?? '') === (right.setIdentifier ?? '');
+}
+
 export function sortedValues(values: Iterable<string>): string[] {
   return [...new Set(values)].sort();
 }

@@ -3,7 +3,7 @@ import type { Notice } from '../records/notice.ts';
 import type { ServiceKey } from '../records/objects.ts';
 import { bareKey, Edits, type StoredForm } from './edits.ts';
 import type { Fate } from './fate.ts';
-import type { NamePlan, Policy, Skip } from './plan.ts';
+import type { NamePlan, Policy, Skip, Unit } from './plan.ts';
 import type { Lookup, MarkerValue } from './standing.ts';
 import type { Mark } from './zone-contents.ts';
 
@@ -74,7 +74,8 @@ export class Draft {
 
   finish(needs: readonly string[] = []): NamePlan {
     const { name, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided } = this;
-    const units = [...this.edits].flatMap(([id, edits]) => edits.toUnit(id, name, needs) ?? []);
+    const units: Unit[] = [];
+    for (const [id, edits] of this.edits) if (edits.actions.length > 0) units.push(edits.toUnit(id, name, needs));
     return { units, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
   }
 }

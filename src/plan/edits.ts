@@ -62,8 +62,7 @@ export class Edits {
     return before !== after;
   }
 
-  toUnit(id: string, name: string, needs: readonly string[]): Unit | undefined {
-    if (this.actions.length === 0) return undefined;
+  toUnit(id: string, name: string, needs: readonly string[]): Unit {
     const changes = [...this.changes.values()];
     return {
       id,

@@ -1,5 +1,5 @@
 import { isAddressType } from '../dns/addresses.ts';
-import { keyOf, type RecordSet } from '../dns/record-set.ts';
+import { isSameSlot, keyOf, srvTargetOf, type RecordSet } from '../dns/record-set.ts';
 import type { WantedName, WantedSet } from '../records/merge.ts';
 import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
 import { Draft, type PlanContext } from './draft.ts';
@@ -12,9 +12,10 @@ export function answersWithAddresses(type: string): boolean {
 }
 
 /** Compares what is wanted at one name with what one zone holds there. */
-export function planName(name: string, wanted: WantedName, context: PlanContext, needs: readonly string[]): NamePlan {
+export function planName(name: string, wanted: WantedName, context: PlanContext): NamePlan {
   const { contents } = context;
-  const sets = wanted.sets.flatMap((set) => withKnownValues(set, context));
+  const hasForecast = wanted.sets.some(({ forecast }) => forecast);
+  const sets = hasForecast ? wanted.sets.flatMap((set) => withKnownValues(set, context)) : wanted.sets;
   const isCname = ({ type }: { type: string }): boolean => type === 'CNAME';
   const isOneUnit = sets.some(isCname) || contents.at(name).some(isCname) || changesFamily(sets, contents.at(name));
   const draft = new Draft(name, context, isOneUnit);
@@ -28,8 +29,7 @@ export function planName(name: string, wanted: WantedName, context: PlanContext,
 
   // What the provider cannot store is like any other bad value: nothing at the name is removed meanwhile.
   const doubt = draft.skips.some(({ kind }) => kind === 'failed') ? 'frozen' : wanted.doubt;
-  const wantedKeys = new Set(sets.map(keyOf));
-  const unwanted = contents.marksAt(name).filter(({ key }) => !wantedKeys.has(keyOf(key)));
+  const unwanted = contents.marksAt(name).filter(({ key }) => !sets.some((set) => isSameSlot(set, key)));
   for (const mark of [...unwanted, ...draft.yielded]) {
     const { type } = mark.key;
     const current = contents.get(mark.key);
@@ -43,7 +43,13 @@ export function planName(name: string, wanted: WantedName, context: PlanContext,
     const isSpare = unwanted.some(({ key }) => key.type === type && keyOf(key) < keyOf(mark.key) && contents.get(key));
     retire(draft, mark, context.fateOf(mark), !isSuperseded && !isSpare && !wanted.withheld.includes(type));
   }
-  return draft.finish(needs);
+  return draft.finish(srvTargetsOf(sets));
+}
+
+function srvTargetsOf(sets: readonly WantedSet[]): string[] {
+  const targets: string[] = [];
+  for (const { type, values } of sets) if (type === 'SRV') targets.push(...values.map(srvTargetOf));
+  return targets;
 }
 
 /** Whether every address of the name gives way to those of the other family, which must not leave it empty meanwhile. */

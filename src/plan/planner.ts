@@ -1,6 +1,6 @@
 import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
 import { isWithin, parentOf, passesFilter } from '../dns/names.ts';
-import { RECORD_TYPES, type RecordType } from '../dns/record-set.ts';
+import { RECORD_TYPES, type RecordSet, type RecordType } from '../dns/record-set.ts';
 import { serviceOf } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { Catalog } from '../records/catalog.ts';
@@ -12,8 +12,7 @@ import type { PlanContext } from './draft.ts';
 import { fateOf, type Evidence, type FateSettings } from './fate.ts';
 import { planPurge, planRelease } from './handover.ts';
 import { answersWithAddresses, planName } from './plan-name.ts';
-import { NO_PLAN, type NamePlan, type Policy } from './plan.ts';
-import { srvTargetsOf } from './publish.ts';
+import { NO_PLAN, type NamePlan, type Policy, type Unit } from './plan.ts';
 import type { ZoneContents } from './zone-contents.ts';
 import { delegationAbove, ZoneRouter, type PlanZone } from './zones.ts';
 
@@ -96,6 +95,8 @@ export class Planner<Zone extends PlanZone> {
     const { contents } = zone;
     const { domainFilter, recordTypes } = this.catalog.settings;
     if (!contents || !passesFilter(name, domainFilter)) return NO_PLAN;
+    // Most such names are markers' own.
+    if (contents.marksAt(name).length + this.catalog.offersAt(name).length === 0) return NO_PLAN;
     const { goal, policy } = this.settings;
     const settings = constraints.noParking ? { ...this.settings, lingerMs: 0 } : this.settings;
     const isInZone = (place: string): boolean => place.endsWith(`.${zone.name}`);
@@ -123,13 +124,12 @@ export class Planner<Zone extends PlanZone> {
     }
 
     const wanted = this.wantedIn(zone, contents, name, constraints);
-    const plan = planName(name, wanted, context, wanted.sets.flatMap(srvTargetsOf));
-    const notices = [...plan.notices, ...this.proxyNotices(name, contents, plan)];
-    const units =
-      goal.kind === 'adopt'
-        ? plan.units.filter(({ actions }) => actions.some(({ kind }) => kind === 'adopt'))
-        : plan.units;
-    return { ...plan, units, notices };
+    const plan = planName(name, wanted, context);
+    const proxyNotice = this.proxyNotice(name, contents, plan);
+    if (!proxyNotice && goal.kind !== 'adopt') return plan;
+    const isForGoal = ({ actions }: Unit): boolean =>
+      goal.kind !== 'adopt' || actions.some(({ kind }) => kind === 'adopt');
+    return { ...plan, units: plan.units.filter(isForGoal), notices: plan.notices.concat(proxyNotice ?? []) };
   }
 
   wantedIn(zone: Zone, contents: ZoneContents, name: string, { without }: Constraints = {}): WantedName {
@@ -232,15 +232,15 @@ export class Planner<Zone extends PlanZone> {
   }
 
   /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */
-  private proxyNotices(name: string, contents: ZoneContents, { units }: NamePlan): Notice[] {
-    const sets = [...contents.at(name), ...units.flatMap(({ actions }) => actions.flatMap(({ after }) => after ?? []))];
-    const proxied = sets
-      .flatMap(({ properties }) => Object.keys(properties ?? {}))
-      .find((key) => key.endsWith('-proxied'));
+  private proxyNotice(name: string, contents: ZoneContents, { units }: NamePlan): Notice | undefined {
+    const proxyOf = (set: RecordSet | undefined): string | undefined =>
+      set?.properties && Object.keys(set.properties).find((key) => key.endsWith('-proxied'));
+    let proxied = proxyOf(contents.at(name).find(proxyOf));
+    for (const { actions } of units) for (const { after } of actions) proxied ??= proxyOf(after);
     const offer = proxied && this.catalog.offersAt(name).find(({ role }) => role === 'pod');
-    if (!offer || this.catalog.srvNamesFor(name).length === 0) return [];
+    if (!offer || this.catalog.srvNamesFor(name).length === 0) return undefined;
     const text = `its SRV records point at names with ${proxied}, which answer with the proxy's addresses; turn it off, or leave srv out of publish.`;
-    return [{ service: offer.request.service.key, kind: 'annotation', text }];
+    return { service: offer.request.service.key, kind: 'annotation', text };
   }
 
   private routedTo(zone: Zone): Map<string, string | undefined> {

@@ -1,9 +1,9 @@
-import { sameContent, sortedValues, srvTargetOf, type RecordSet } from '../dns/record-set.ts';
+import { sameContent, sortedValues, type RecordSet } from '../dns/record-set.ts';
 import { formatClaim, resourceFor, type Claim } from '../ownership/marker.ts';
 import type { WantedSet } from '../records/merge.ts';
 import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
 import { quoted } from '../util/wording.ts';
-import type { Draft } from './draft.ts';
+import type { Draft, PlanContext } from './draft.ts';
 import { bareKey } from './edits.ts';
 import { remove } from './retire.ts';
 import { agreedTtl, isLive, shareOf, valuesOfOthers, valuesThatFit } from './sharing.ts';
@@ -19,6 +19,7 @@ interface Outcome {
 
 /** Plans one wanted set. Sets of ours that it replaces are added to `replaced`. Returns whether it will be ours. */
 export function publish(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>): boolean {
+  if (isInPlace(wanted, draft.context)) return true;
   const standing = standingOf(wanted, wanted.services, draft.context);
   const shares = wanted.shared && draft.context.sharedSets;
   if (wanted.shared && !shares) {
@@ -36,6 +37,20 @@ export function publish(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet
   if (!standing.current && !clearTheWay(draft, wanted, replaced)) return false;
   write(draft, wanted, standing, outcome);
   return true;
+}
+
+/** Nearly every set, nearly always: ours alone, as wanted, with nothing of external-dns's left beside it. */
+function isInPlace(wanted: WantedSet, { contents, owner, storedForm }: PlanContext): boolean {
+  const { name, type, ttl, values, properties, setIdentifier, shared, forecast, fleeting, services } = wanted;
+  const mark = contents.markOf(wanted);
+  const current = contents.get(wanted);
+  if (!mark || !current || setIdentifier || shared || forecast || current.values.length !== values.length) return false;
+  const { claim, marker, service } = mark;
+  const isPlainClaim = !claim.share && claim.parkedUntil === undefined && Boolean(claim.fleeting) === fleeting;
+  if (!isPlainClaim || marker.values.length > 1 || !services.includes(service)) return false;
+  if (contents.at(owner.places.legacyPlaceOf(name)).some((set) => set.type === 'TXT')) return false;
+  const stored = storedForm({ name, type, ttl, values: values.length > 1 ? values.toSorted() : values, properties });
+  return typeof stored !== 'string' && sameContent(current, stored);
 }
 
 function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: boolean): boolean {
@@ -229,9 +244,4 @@ function write(draft: Draft, wanted: WantedSet, standing: Standing, { data, shar
     const reason = mark?.claim.parkedUntil ? 'no longer parked' : 'its marker is brought up to date';
     edits.actions.push({ kind: 'marker', service, key, reason, forecast });
   }
-}
-
-/** The names that a wanted SRV set points at. */
-export function srvTargetsOf({ type, values }: WantedSet): string[] {
-  return type === 'SRV' ? values.map(srvTargetOf) : [];
 }

@@ -1,5 +1,5 @@
 import type { Change } from '../dns/change.ts';
-import type { RecordSet, SetKey } from '../dns/record-set.ts';
+import { isSameSlot, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import { serviceOf, type Claim } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { ServiceKey } from '../records/objects.ts';
@@ -14,10 +14,6 @@ export interface Mark {
 }
 
 const NONE: readonly never[] = [];
-
-function isAt(set: SetKey, key: SetKey): boolean {
-  return set.type === key.type && (set.setIdentifier ?? '') === (key.setIdentifier ?? '');
-}
 
 /** What we know to be in one zone, with an index of what is ours. */
 export class ZoneContents {
@@ -38,7 +34,7 @@ export class ZoneContents {
   }
 
   get(key: SetKey): RecordSet | undefined {
-    return this.at(key.name).find((set) => isAt(set, key));
+    return this.at(key.name).find((set) => isSameSlot(set, key));
   }
 
   all(): RecordSet[] {
@@ -50,7 +46,7 @@ export class ZoneContents {
   }
 
   markOf(key: SetKey): Mark | undefined {
-    return this.marksAt(key.name).find((mark) => isAt(mark.key, key));
+    return this.marksAt(key.name).find((mark) => isSameSlot(mark.key, key));
   }
 
   markedNames(): Iterable<string> {

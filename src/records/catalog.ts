@@ -105,14 +105,16 @@ export class Catalog {
 
   /** The SRV names that may point at a pod's name. */
   srvNamesFor(podName: string): string[] {
-    return distinctRequests(this.offersAt(podName)).flatMap((request) => [...(this.srvNames.get(request) ?? [])]);
+    const names: string[] = [];
+    for (const request of distinctRequests(this.offersAt(podName))) names.push(...(this.srvNames.get(request) ?? []));
+    return names;
   }
 
   wanted(name: string, admission: Admission): WantedName {
     const notices: Notice[] = [];
     const wanted = mergeOffers(name, this.rightfulOffers(name, notices), admission);
     const sets = wanted.sets.filter(({ type }) => this.settings.recordTypes.includes(type));
-    return { ...wanted, sets, notices: [...notices, ...wanted.notices] };
+    return { sets, doubt: wanted.doubt, withheld: wanted.withheld, notices: notices.concat(wanted.notices) };
   }
 
   /** The offers at a name, less those of namespaces that may not publish it. */
@@ -139,6 +141,7 @@ export class Catalog {
       this.blocked.add(blocker.hostname, name);
       return refuse(request, blocker.hostname, blocker);
     });
+    if (requests.length === 1) return unblocked.length === 1 ? offers : [];
     const holder = this.tenancy.strongest(unblocked, name);
     const isPodName = unblocked.length > 1 && offers.some(({ role }) => role === 'pod');
     const rightful = new Set(

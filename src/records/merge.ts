@@ -44,11 +44,10 @@ export function mergeOffers(name: string, offers: readonly Offer[], admission: A
   let sets: WantedSet[] = [];
   for (const [type, offered] of byType) {
     if (type === 'frozen' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT')) continue;
-    const made = [...byRouting(name, offered, admission, notices)].flatMap((group) =>
-      setsOf(name, type, group, admission, notices),
-    );
-    if (made.length === 0) withheld.push(type);
-    sets.push(...made);
+    const before = sets.length;
+    for (const group of byRouting(name, offered, admission, notices))
+      sets.push(...setsOf(name, type, group, admission, notices));
+    if (sets.length === before) withheld.push(type);
   }
 
   const alias = sets.find(({ type }) => type === 'CNAME');
@@ -74,6 +73,8 @@ function withoutUnreadyCoTenants(offers: readonly Offer[]): readonly Offer[] {
 }
 
 export function distinctRequests(offers: readonly Offer[]): Request[] {
+  const first = offers[0]?.request;
+  if (offers.every(({ request }) => request === first)) return first ? [first] : [];
   const requests = new Set<Request>();
   let last: Request | undefined;
   for (const { request } of offers) if (request !== last) requests.add((last = request));
@@ -86,27 +87,20 @@ interface RoutingGroup {
 }
 
 /** One group for each set identifier. Sets with and without one cannot share a name, so the oldest Service decides. */
-function* byRouting(
-  name: string,
-  offers: readonly Offer[],
-  admission: Admission,
-  notices: Notice[],
-): Iterable<RoutingGroup> {
-  const groups = groupBy(distinctRequests(offers), ({ config }) =>
-    admission.setIdentifiers ? config.setIdentifier : undefined,
-  );
+function byRouting(name: string, offers: readonly Offer[], admission: Admission, notices: Notice[]): RoutingGroup[] {
+  const requests = distinctRequests(offers);
+  const identifierOf = ({ config }: Request): string | undefined => config.setIdentifier;
+  if (!admission.setIdentifiers || !requests.some(identifierOf)) return [{ offers, requests }];
+  const groups = groupBy(requests, identifierOf);
   const [oldest] = groups.keys();
-  for (const [identifier, requests] of groups) {
+  return [...groups].flatMap(([identifier, members]) => {
     if ((identifier === undefined) === (oldest === undefined)) {
-      yield {
-        requests,
-        offers: groups.size === 1 ? offers : offers.filter((it) => it.request.config.setIdentifier === identifier),
-      };
-      continue;
+      return { requests: members, offers: offers.filter(({ request }) => identifierOf(request) === identifier) };
     }
     const text = `${name} is skipped, because only some of the Services that ask for it have a set-identifier; give one to all or to none.`;
-    notices.push(...requests.map(({ service }) => ({ service: service.key, kind: 'conflict' as const, text })));
-  }
+    notices.push(...members.map(({ service }) => ({ service: service.key, kind: 'conflict' as const, text })));
+    return [];
+  });
 }
 
 function setsOf(
@@ -153,7 +147,8 @@ function setsOf(
     ttl: least((it) => it.config.ttl),
     values,
     properties: config.properties,
-    services: [...new Set(requests.map((it) => it.service.key))] as [ServiceKey],
+    services:
+      requests.length === 1 ? [service.key] : ([...new Set(requests.map((it) => it.service.key))] as [ServiceKey]),
     maxValues,
     fleeting: offers.every(({ fleeting }) => fleeting),
     shared: gathers && requests.every((it) => it.config.shared),
