@@ -70,11 +70,15 @@ export function heldData({ type, values, stored }: RecordSet): RecordData[] {
     : values.map((value) => dataFor(type, value));
 }
 
+/** A Service's markers have one text and arrive together, so they can share one string. */
+let lastText = '';
+
 function readTxt(reader: Reader): Value {
   const strings: Buffer[] = [];
   while (reader.left > 0) strings.push(reader.take(reader.uint(1)));
   const bytes = strings.length === 1 ? (strings[0] ?? NO_DATA) : Buffer.concat(strings);
-  const value = bytes.toString();
+  const text = bytes.toString();
+  const value = (lastText = text === lastText ? lastText : text);
   if (strings.length === 1 && isUtf8(bytes)) return { value };
   const exact = Buffer.concat(strings.flatMap((string) => [Buffer.of(string.length), string]));
   return exact.equals(encodeValue('TXT', value)) ? { value } : { value, exact: exact.toString('base64') };

@@ -44,13 +44,22 @@ export class ControllerObserver implements Observer {
 
   readonly onWritten: Observer['onWritten'] = (zone, written) => {
     this.metrics.noteWritten(written);
-    const actions = written.flatMap(({ unit }) => unit.actions);
+    // The next request goes out first, and these lines are made while it is in flight.
+    setImmediate(() =>
+      this.announce(
+        zone,
+        written.flatMap(({ unit }) => unit.actions),
+      ),
+    );
+  };
+
+  private announce(zone: Zone, actions: readonly Action[]): void {
     for (const action of actions) this.logAction(zone, action, '');
     for (const [service, own] of groupBy(actions, (action) => action.service)) {
       const message = `${zone.name}: ${own.slice(0, 3).map(describeAction).join('; ')}${own.length > 3 ? `; and ${own.length - 3} more` : ''}`;
       this.events?.record(service, { type: 'Normal', reason: 'Published', message });
     }
-  };
+  }
 
   readonly onObjectApplied: Observer['onObjectApplied'] = (action) => this.logObjectAction(action, '');
 

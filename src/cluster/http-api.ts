@@ -2,6 +2,7 @@ import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createInterface } from 'node:readline';
+import { createSecureContext } from 'node:tls';
 import pLimit from 'p-limit';
 import { messageOf, UsageError } from '../provider/errors.ts';
 import {
@@ -175,6 +176,8 @@ export class HttpApi implements KubeApi {
     const options: RequestOptions & { headers: Record<string, string> } = { headers: {}, timeout: IDLE_CONNECTION_MS };
     try {
       await this.config.applyToHTTPSOptions(options);
+      // Otherwise every connection parses the certificates again.
+      Object.assign(options, { secureContext: createSecureContext(options) });
     } catch (error) {
       this.credentials = undefined;
       const isUnreadable = error instanceof SyntaxError || error instanceof TypeError;

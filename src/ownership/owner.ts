@@ -1,4 +1,4 @@
-import { OWNER_PREFIX, parseClaim, serviceOf, type Claim } from './marker.ts';
+import { formatClaim, OWNER_PREFIX, parseClaim, serviceOf, type Claim } from './marker.ts';
 import { MarkerPlaces, type Affixes } from './places.ts';
 
 const REMEMBERED_CLAIMS = 4096;
@@ -20,6 +20,8 @@ export class Owner {
   /** All the markers of one Service have the same text. */
   private readonly claims = new Map<string, Claim>();
 
+  private lastWritten = '';
+
   constructor(readonly settings: OwnerSettings) {
     this.name = OWNER_PREFIX + settings.id;
     this.places = new MarkerPlaces(settings);
@@ -32,6 +34,12 @@ export class Owner {
     if (this.claims.size >= REMEMBERED_CLAIMS) this.claims.clear();
     if (claim) this.claims.set(markerValue, claim);
     return claim;
+  }
+
+  /** A Service's markers have one text and are planned together, so they can share one string. */
+  write(claim: Claim): string {
+    const text = formatClaim(claim);
+    return (this.lastWritten = text === this.lastWritten ? this.lastWritten : text);
   }
 
   holds(claim: Claim): boolean {

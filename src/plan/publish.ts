@@ -1,5 +1,5 @@
 import { sameContent, sortedValues, type RecordSet } from '../dns/record-set.ts';
-import { formatClaim, resourceFor, type Claim } from '../ownership/marker.ts';
+import { resourceFor, type Claim } from '../ownership/marker.ts';
 import type { WantedSet } from '../records/merge.ts';
 import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
 import { quoted } from '../util/wording.ts';
@@ -218,7 +218,7 @@ function write(draft: Draft, wanted: WantedSet, standing: Standing, { data, shar
   const { forecast, fleeting } = wanted;
   // A preview from files speaks for whichever cluster wrote the marker.
   const cluster = mark?.claim.cluster ?? owner.settings.cluster;
-  const add = formatClaim({ owner: owner.name, cluster, resource: resourceFor(service), fleeting, share });
+  const add = owner.write({ owner: owner.name, cluster, resource: resourceFor(service), fleeting, share });
 
   const key = bareKey(wanted);
   const edits = draft.editsFor(key);
