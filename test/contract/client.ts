@@ -26,6 +26,9 @@ export function contentOf(sets: readonly RecordSet[]) {
 
 /** One provider on one zone, used the way a zone writer uses it. */
 export class ZoneClient {
+  /** For clients that share one account's quota. */
+  throttledRetries = 0;
+
   static async open(provider: Provider, zoneName: string): Promise<ZoneClient> {
     const calls: string[] = [];
     const caller = new Account(provider, { onCall: (operation) => calls.push(operation) }).caller();
@@ -90,8 +93,8 @@ export class ZoneClient {
     if (batch.length > 0) await this.write(batch);
   }
 
-  /** Several clients share one account's quota. The caller waits out the throttling before the next try. */
-  private async write(changes: readonly Change[], triesLeft = 12) {
+  /** The caller waits out the throttling before the next try. */
+  private async write(changes: readonly Change[], triesLeft = this.throttledRetries) {
     try {
       return await this.provider.apply(this.zone, changes, this.caller);
     } catch (error) {

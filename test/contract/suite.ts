@@ -18,7 +18,8 @@ export function describeContract(title: string, start: StartTarget): void {
     let scope: string;
     let scopes = 0;
 
-    const connect = async () => ZoneClient.open(await target.createProvider(), target.zoneName);
+    const connect = async () =>
+      Object.assign(await ZoneClient.open(await target.createProvider(), target.zoneName), { throttledRetries: 12 });
     const address = (host: string, ...last: number[]) =>
       us.set(
         `${host}.${scope}`,

@@ -109,7 +109,9 @@ describe('the wire format', () => {
           values: [value],
           stored: exact === undefined ? undefined : [exact],
         });
-        expect(held.toString('hex')).toBe(bytes.toString('hex'));
+        const written = Buffer.alloc(held.length);
+        expect(held.copy(written, 0)).toBe(held.length);
+        expect(written.toString('hex')).toBe(bytes.toString('hex'));
         expect(decodeValue('TXT', new Reader(encodeValue('TXT', text)))).toEqual({ value: text });
       }),
       { ...SEEDED, numRuns: 300 },
