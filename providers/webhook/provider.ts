@@ -12,8 +12,7 @@ import type {
   WriteResult,
   Zone,
 } from '../../src/provider/provider.ts';
-import { toSets } from './endpoints.ts';
-import { asSent } from './notes.ts';
+import { SidecarReader } from './reader.ts';
 import { Scope } from './scope.ts';
 import type { Sidecar } from './sidecar.ts';
 import { SidecarStore } from './store.ts';
@@ -25,6 +24,7 @@ export class WebhookProvider implements Provider {
   readonly name = 'webhook';
   readonly capabilities = { sharedSets: false, setIdentifiers: false };
   readonly quotas = {};
+  private readonly reader: SidecarReader;
   private scope: Scope;
   /** One reply holds every zone, so zones that are listed at the same time share it. */
   private listing: Promise<Map<string | undefined, RecordSet[]>> | undefined;
@@ -33,6 +33,7 @@ export class WebhookProvider implements Provider {
     private readonly sidecar: Sidecar,
     private readonly context: ProviderContext,
   ) {
+    this.reader = new SidecarReader(sidecar);
     this.scope = new Scope({}, context.domainFilter);
   }
 
@@ -54,7 +55,7 @@ export class WebhookProvider implements Provider {
   }
 
   readNames(_zone: Zone, names: readonly string[], caller: Caller): Promise<RecordSet[]> {
-    return new SidecarStore(this.sidecar, caller).read(names);
+    return new SidecarStore(this.sidecar, this.reader, caller).read(names);
   }
 
   storedForm(_zone: Zone, { properties, ...set }: RecordSet): RecordSet | string {
@@ -70,12 +71,14 @@ export class WebhookProvider implements Provider {
     const outside = changes.find((change) => kindOf(change) !== 'guard' && !this.scope.serves(change.key.name));
     if (outside) throw new ProviderError('refused', notServed(outside.key.name));
 
-    return applyInSteps(changes, new SidecarStore(this.sidecar, caller)).finally(() => (this.listing = undefined));
+    return applyInSteps(changes, new SidecarStore(this.sidecar, this.reader, caller)).finally(
+      () => (this.listing = undefined),
+    );
   }
 
   private async listByZone(caller: Caller): Promise<Map<string | undefined, RecordSet[]>> {
     const zones = new Map<string | undefined, RecordSet[]>();
-    for (const set of asSent(toSets(await this.sidecar.records(caller)))) {
+    for (const set of (await this.reader.read(caller)).sets) {
       const zone = this.scope.zoneOf(set.name);
       if (!zones.get(zone)?.push(set)) zones.set(zone, [set]);
     }

@@ -3,8 +3,9 @@ import { keyOf, type RecordSet } from '../../src/dns/record-set.ts';
 import { afterLanding, onlyRefusal, type UncheckedStore } from '../../src/provider/checked-writes.ts';
 import { ProviderError } from '../../src/provider/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
-import { setKeyOf, toEndpoint, toEndpointChanges, toSets, wantedEndpoint, withFinalDots } from './endpoints.ts';
-import { asSent, hiddenTypeTest, noteChanges } from './notes.ts';
+import { setKeyOf, toEndpoint, toEndpointChanges, wantedEndpoint, withFinalDots } from './endpoints.ts';
+import { hiddenTypeTest, noteChanges } from './notes.ts';
+import type { SidecarReader } from './reader.ts';
 import type { Endpoint, Sidecar } from './sidecar.ts';
 
 /** Many sidecars make one call of their own for each set, and must finish within their server's write timeout. */
@@ -15,11 +16,13 @@ const MOST_UPDATES = 50;
 /** The reads and writes of one `apply`. */
 export class SidecarStore implements UncheckedStore {
   private returned = new Map<string, RecordSet>();
+  private sets: readonly RecordSet[] = [];
   /** A write ends by reading back, which also serves the read that follows it. */
   private hasReadBack = false;
 
   constructor(
     private readonly sidecar: Sidecar,
+    private readonly reader: SidecarReader,
     private readonly caller: Caller,
   ) {}
 
@@ -27,7 +30,7 @@ export class SidecarStore implements UncheckedStore {
     if (!this.hasReadBack) await this.refresh();
     this.hasReadBack = false;
     const wanted = new Set(names);
-    return asSent(this.returned).filter(({ name }) => wanted.has(name));
+    return this.sets.filter(({ name }) => wanted.has(name));
   }
 
   async write(changes: readonly Change[]): Promise<void> {
@@ -37,7 +40,7 @@ export class SidecarStore implements UncheckedStore {
   }
 
   private async refresh(): Promise<void> {
-    this.returned = toSets(await this.sidecar.records(this.caller));
+    ({ returned: this.returned, sets: this.sets } = await this.reader.read(this.caller));
   }
 
   private async readBack(accepted: readonly Change[]): Promise<void> {

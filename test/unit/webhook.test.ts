@@ -222,3 +222,12 @@ describe('failures', () => {
     );
   });
 });
+
+test('zones that read at the same time share a request, but never one that was already on its way', async () => {
+  const reads = () => server.calls.filter(({ operation }) => operation === 'Records').length;
+  const before = reads();
+  const early = us.read(POD);
+  await new Promise(setImmediate);
+  await Promise.all([early, ...Array.from({ length: 50 }, () => us.read(POD))]);
+  expect(reads() - before).toBe(2);
+});
