@@ -11,8 +11,6 @@ const MOST_LOOKS = 1000;
 export function keepHeapSmall(): void {
   setFlagsFromString('--heap-growing-percent=20');
   setFlagsFromString('--no-turbo-inlining');
-  // Its idle collections cost more CPU than the moves between them, and a heap this tight has little to give back.
-  setFlagsFromString('--no-memory-reducer');
   // The young generation's limit is fixed before any script runs, but its growth can be stopped.
   let looks = 0;
   const timer = setInterval(() => {
