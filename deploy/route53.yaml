@@ -259,8 +259,8 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 50m
-              memory: 128Mi
+              cpu: 25m
+              memory: 160Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -217,7 +217,7 @@ networkPolicy:
 
 # Requests and limits. The image sizes its heap from the memory limit.
 resources:
-  requests: { cpu: 50m, memory: 128Mi }
+  requests: { cpu: 25m, memory: 160Mi }
   limits: { memory: 512Mi }
 # Passes the `restricted` Pod Security level.
 podSecurityContext:
