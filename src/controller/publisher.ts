@@ -61,9 +61,14 @@ export class Publisher implements Evidence {
     await this.parts.waysIn?.stop();
   }
 
+  /** Every Service that is known has been worked out, and so has asked for the Pods and Nodes that it needs. */
+  get isFlushed(): boolean {
+    return this.dirty.size === 0;
+  }
+
   get isQuiet(): boolean {
     const { source, resolver, waysIn } = this.parts;
-    return this.dirty.size === 0 && source.isQuiet && resolver.isQuiet && (waysIn?.isQuiet ?? true);
+    return this.isFlushed && source.isQuiet && resolver.isQuiet && (waysIn?.isQuiet ?? true);
   }
 
   coversNamespace(namespace: string): boolean {

@@ -150,8 +150,8 @@ class Controller {
     const { source, owner, catalog } = engine.parts;
     const [error] = engine.errors;
     if (error && !engine.zones.some(({ contents }) => contents)) return this.session.fail(error);
-    if (!source.hasSynced || !(source.isQuiet || this.lacksOptionalInput) || this.election?.hasContact === false)
-      return;
+    const hasInputs = source.hasSynced && engine.publisher.isFlushed && (source.isQuiet || this.lacksOptionalInput);
+    if (!hasInputs || this.election?.hasContact === false) return;
     this.hasStarted = true;
     const what = `${counted([...catalog.allPublications()].length, 'Service')} and ${counted(engine.zones.length, 'zone')}`;
     this.invocation.log.info(`Following ${what} as ${owner.name} in the cluster ${owner.settings.cluster}.`);
