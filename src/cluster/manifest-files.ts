@@ -109,7 +109,7 @@ function* splitBefore(text: string, pattern: RegExp): Iterable<readonly [start: 
 function parseLarge(source: string, where: () => string): unknown {
   const withTextScalars = (node: unknown, depth: number): unknown => {
     if (depth > MANIFEST_LIMITS.depth) throw new Error(`it is nested more than ${MANIFEST_LIMITS.depth} deep`);
-    if (typeof node !== 'object') return String(node as string);
+    if (typeof node !== 'object') return (node as string | number | boolean).toString();
     const fields = node as Record<string, unknown> | null;
     for (const key in fields) fields[key] = withTextScalars(fields[key], depth + 1);
     return node;
