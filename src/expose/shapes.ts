@@ -39,7 +39,9 @@ function passedOn({ annotations }: ExposeOptions, pod: string): Labels {
 export function backendShapes(service: Service, options: ExposeOptions, seat: Seat, families: string): Shape[] {
   const { kind, ports, className, trafficPolicy, sourceRanges } = options;
   const { pod, backend, statefulSet } = seat;
-  const selector = statefulSet && service.selector ? { ...service.selector, [POD_NAME_LABEL]: pod } : undefined;
+  // The slice controller marks an unready pod as not serving, and proxies such as Traefik then drop it.
+  const isSelected = statefulSet && service.selector && !isRouted(kind);
+  const selector = isSelected ? { ...service.selector, [POD_NAME_LABEL]: pod } : undefined;
   const spec = {
     type: isRouted(kind) ? 'ClusterIP' : kind,
     selector,

@@ -87,6 +87,8 @@ test('Ingress: each pod answers at its name, over TLS', async () => {
   await kubelet.restartPod('default', 'db-0');
   await eventually(async () => expect(await bind.query('db.example.com')).toEqual([EDGE_ADDRESS]));
   await makeUnready('db', 'db-0');
+  const serving = ['get', 'endpointslices', '-lkubernetes.io/service-name=db-db-0', '-ojsonpath={..conditions}'];
+  await eventually(async () => expect(await cluster.kubectl(serving)).toBe('{"ready":true}'));
   await eventually(async () => expect(await visit('db-0.db.example.com', how)).toBe('db-0 /'));
 });
 

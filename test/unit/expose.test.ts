@@ -118,7 +118,16 @@ describe('with manifests, and no cluster to reach', () => {
     ]);
 
   test.each([
-    ['expose-ingress', ['Ingress default/db-pods', 'Service default/db-db-0', 'Service default/db-db-1']],
+    [
+      'expose-ingress',
+      [
+        'EndpointSlice default/db-db-0-ipv4',
+        'EndpointSlice default/db-db-1-ipv4',
+        'Ingress default/db-pods',
+        'Service default/db-db-0',
+        'Service default/db-db-1',
+      ],
+    ],
     [
       'expose-http-host',
       [
