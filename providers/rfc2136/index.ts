@@ -4,7 +4,7 @@ import { canonicalName, isWildcard, parseName } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
 import { messageOf, ProviderError, UsageError } from '../../src/provider/errors.ts';
 import type { FlagValues } from '../../src/provider/flags.ts';
-import { firstStale, plainForm, zonesNamed } from '../../src/provider/plain-dns.ts';
+import { firstStale, plainForm, zonesNamed, type SetLimits } from '../../src/provider/plain-dns.ts';
 import type {
   Caller,
   Listing,
@@ -16,11 +16,11 @@ import type {
 } from '../../src/provider/provider.ts';
 import type { flags } from './flags.ts';
 import { NameServer, outcomeOf } from './name-server.ts';
-import { dataFor } from './rdata.ts';
 import { staleError, updateFailure, zoneFailure } from './refusal.ts';
+import { recordBytes } from './request.ts';
 import type { TsigKey } from './tsig.ts';
 import { bytesOf, encodeUpdate, replacedByCname } from './update.ts';
-import { MAX_MESSAGE_BYTES, recordBytes } from './wire.ts';
+import { MAX_MESSAGE_BYTES } from './wire.ts';
 import { ZoneReader } from './zone-reader.ts';
 
 type Settings = FlagValues<typeof flags>;
@@ -38,14 +38,16 @@ class Rfc2136Provider implements Provider {
   readonly capabilities = { sharedSets: true, setIdentifiers: false };
   readonly quotas = {};
   readonly nameServer: string;
+  private readonly setLimits: SetLimits;
   private readonly readers = new Map<string, ZoneReader>();
 
   constructor(
     private readonly server: NameServer,
     private readonly zones: readonly Zone[],
-    private readonly minTtl: number,
+    minTtl: number,
   ) {
     this.nameServer = server.address;
+    this.setLimits = { minTtl, bytes: SET_BYTES, bytesOf: ({ name, type }, value) => recordBytes(name, type, value) };
   }
 
   listZones(): Promise<Zone[]> {
@@ -61,12 +63,7 @@ class Rfc2136Provider implements Provider {
   }
 
   storedForm(zone: Zone, set: RecordSet): RecordSet | string {
-    const { name, type } = set;
-    return plainForm(zone, set, {
-      minTtl: this.minTtl,
-      bytes: SET_BYTES,
-      bytesOf: (value) => recordBytes({ name, data: dataFor(type, value) }),
-    });
+    return plainForm(zone, set, this.setLimits);
   }
 
   weigh(change: Change): Weight {
@@ -85,8 +82,8 @@ class Rfc2136Provider implements Provider {
       throw error;
     }
     // A set made from one that was read still has that one's bytes, though it was written from its values.
-    const rewritten = changes.flatMap(({ before, after }) => (after?.stored && after !== before ? [after] : []));
-    return { stored: rewritten.map((set) => ({ ...set, stored: undefined })) };
+    const rewritten = changes.filter(({ before, after }) => after?.stored && after !== before);
+    return { stored: rewritten.map(({ after }) => ({ ...(after as RecordSet), stored: undefined })) };
   }
 
   close(): void {

@@ -1,14 +1,18 @@
-import { isUtf8 } from 'node:buffer';
 import { isIPv4 } from 'node:net';
 import { toString as typeToString, toType } from 'dns-packet/types.js';
 import ipaddr from 'ipaddr.js';
 import { parseAddress } from '../../src/dns/addresses.ts';
 import { txtStrings } from '../../src/dns/presentation.ts';
-import { parseSrv, type RecordSet } from '../../src/dns/record-set.ts';
-import { encodeName, NO_DATA, uint16s, type Reader, type RecordData } from './wire.ts';
+import { parseSrv, srvTargetOf, type RecordSet } from '../../src/dns/record-set.ts';
+import { nameBytes, writeName, writeUint16, type Reader } from './wire.ts';
 
-export const typeName = (code: number): string => typeToString(code).replace('UNKNOWN_', 'TYPE');
-export const typeCode = (name: string): number => toType(name.replace(/^TYPE/, 'UNKNOWN_'));
+function remembering<Key, Value>(convert: (key: Key) => Value): (key: Key) => Value {
+  const known = new Map<Key, Value>();
+  return (key) => known.get(key) ?? (known.set(key, convert(key)).get(key) as Value);
+}
+
+export const typeName = remembering((code: number) => typeToString(code).replace('UNKNOWN_', 'TYPE'));
+export const typeCode = remembering((name: string) => toType(name.replace(/^TYPE/, 'UNKNOWN_')));
 
 const SRV_NUMBERS_BYTES = 6;
 
@@ -29,59 +33,95 @@ const FIELDS: Readonly<Record<string, readonly ('name' | number)[]>> = {
   SOA: ['name', 'name', 4, 4, 4, 4, 4],
 };
 
-export function encodeValue(type: string, value: string): Buffer {
+/** Returns the offset after it. */
+export function writeValue(type: string, value: string, into: Buffer, start: number): number {
   switch (type) {
     case 'A':
-      if (!isIPv4(value)) throw new RangeError(`${JSON.stringify(value)} is not an IPv4 address`);
-      return Buffer.from(value.split('.').map(Number));
+      return writeIpv4(value, into, start);
     case 'AAAA':
-      return Buffer.from(ipaddr.IPv6.parse(value).toByteArray());
+      into.set(ipaddr.IPv6.parse(value).toByteArray(), start);
+      return start + 16;
     case 'CNAME':
-      return encodeName(value.slice(0, -1));
+      return writeName(value.slice(0, -1), into, start);
     case 'SRV': {
       const { priority, weight, port, target } = parseSrv(value);
-      return Buffer.concat([uint16s(priority, weight, port), encodeName(target)]);
+      writeUint16(priority, into, start);
+      writeUint16(weight, into, start + 2);
+      return writeName(target, into, writeUint16(port, into, start + 4));
     }
     case 'TXT':
-      return Buffer.concat(txtStrings(value).flatMap((bytes) => [Buffer.from([bytes.length]), bytes]));
+      return start + encodeTxt(value).copy(into, start);
     default:
-      if (value.startsWith('\\# ')) return Buffer.from(value.slice(value.lastIndexOf(' ') + 1), 'hex');
+      if (value.startsWith('\\# ')) return start + into.write(lastWordOf(value), start, 'hex');
       throw new RangeError(`poddns does not write ${type} records`);
   }
 }
 
-/** A value that is encoded only if it is written, since it is weighed far more often. */
-export function dataFor(type: string, value: string): RecordData {
-  return { length: valueBytes(type, value), copy: (into, offset) => encodeValue(type, value).copy(into, offset) };
+function writeIpv4(address: string, into: Buffer, start: number): number {
+  if (!isIPv4(address)) throw new RangeError(`${JSON.stringify(address)} is not an IPv4 address`);
+  let offset = start;
+  let octet = 0;
+  for (let index = 0; index < address.length; index++) {
+    const digit = address.charCodeAt(index) - 0x30;
+    if (digit < 0) into[offset++] = octet;
+    octet = digit < 0 ? 0 : octet * 10 + digit;
+  }
+  into[offset] = octet;
+  return offset + 1;
 }
 
-function valueBytes(type: string, value: string): number {
-  if (type === 'A' || type === 'AAAA') return type === 'A' ? 4 : 16;
-  if (type === 'SRV') return SRV_NUMBERS_BYTES + value.length - value.lastIndexOf(' ');
-  if (type !== 'TXT') return encodeValue(type, value).length;
-  const bytes = Buffer.byteLength(value);
-  return bytes + Math.max(1, Math.ceil(bytes / 255));
+const lastWordOf = (value: string): string => value.slice(value.lastIndexOf(' ') + 1);
+const withLengths = (strings: Buffer[]): Buffer => Buffer.concat(strings.flatMap((it) => [Buffer.of(it.length), it]));
+
+/** A Service's markers have one text and come together, so they can share one string and one encoding. */
+let lastRead = '';
+let lastWritten = { text: '', bytes: withLengths(txtStrings('')) };
+
+function encodeTxt(text: string): Buffer {
+  if (text !== lastWritten.text) lastWritten = { text, bytes: withLengths(txtStrings(text)) };
+  return lastWritten.bytes;
+}
+
+export function valueBytes(type: string, value: string): number {
+  switch (type) {
+    case 'A':
+      return 4;
+    case 'AAAA':
+      return 16;
+    case 'CNAME':
+      return nameBytes(value.slice(0, -1));
+    case 'SRV':
+      return SRV_NUMBERS_BYTES + nameBytes(srvTargetOf(value));
+    case 'TXT':
+      return encodeTxt(value).length;
+    default:
+      return lastWordOf(value).length >> 1;
+  }
+}
+
+export function encodeValue(type: string, value: string): Buffer {
+  const bytes = Buffer.allocUnsafe(valueBytes(type, value));
+  writeValue(type, value, bytes, 0);
+  return bytes;
 }
 
 /** The data of each record of a set, byte for byte as the server holds it. */
-export function heldData({ type, values, stored }: RecordSet): RecordData[] {
-  return stored
-    ? (stored as string[]).map((exact) => Buffer.from(exact, 'base64'))
-    : values.map((value) => dataFor(type, value));
+export function heldData({ values, stored }: RecordSet): readonly (string | Buffer)[] {
+  return stored ? (stored as string[]).map((exact) => Buffer.from(exact, 'base64')) : values;
 }
 
-/** A Service's markers have one text and arrive together, so they can share one string. */
-let lastText = '';
-
 function readTxt(reader: Reader): Value {
+  const start = reader.offset;
+  const first = reader.left > 0 ? reader.text(reader.uint(1)) : undefined;
+  if (first !== undefined && reader.left === 0 && !first.includes('\uFFFD'))
+    return { value: first === lastRead ? lastRead : (lastRead = first) };
+
+  reader.offset = start;
   const strings: Buffer[] = [];
   while (reader.left > 0) strings.push(reader.take(reader.uint(1)));
-  const bytes = strings.length === 1 ? (strings[0] ?? NO_DATA) : Buffer.concat(strings);
-  const text = bytes.toString();
-  const value = (lastText = text === lastText ? lastText : text);
-  if (strings.length === 1 && isUtf8(bytes)) return { value };
-  const exact = Buffer.concat(strings.flatMap((string) => [Buffer.of(string.length), string]));
-  return exact.equals(encodeValue('TXT', value)) ? { value } : { value, exact: exact.toString('base64') };
+  const value = Buffer.concat(strings).toString();
+  const exact = withLengths(strings);
+  return exact.equals(encodeTxt(value)) ? { value } : { value, exact: exact.toString('base64') };
 }
 
 function readValue(type: string, reader: Reader): Value {

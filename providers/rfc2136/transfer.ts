@@ -3,8 +3,9 @@ import { ProviderError } from '../../src/provider/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import { outcomeOf, type NameServer } from './name-server.ts';
 import { decodeValue, typeName } from './rdata.ts';
+import { encodeRequest, type RecordSink } from './request.ts';
 import { Snapshot, type ZoneRecord } from './snapshot.ts';
-import { BadReply, CLASS, dataOf, encodeRequest, OPCODE, TYPE, uint16s, type Message } from './wire.ts';
+import { BadReply, CLASS, dataOf, OPCODE, TYPE, uint16s, type Message } from './wire.ts';
 
 const MOST_RECORDS = 1_000_000;
 const MOST_MEBIBYTES = 256;
@@ -146,7 +147,7 @@ export async function catchUp(server: NameServer, known: Snapshot, caller: Calle
   // Only the serial matters: two root names come before it, and four timers after.
   const data = uint16s(...Array<number>(11).fill(0));
   data.writeUInt32BE(serialOf(version), 2);
-  const authorities = [{ name: zone, type: TYPE.SOA, class: CLASS.IN, ttl: 0, data }];
+  const authorities = (records: RecordSink): void => records.add(zone, 'SOA', CLASS.IN, 0, data);
   const request = encodeRequest({ opcode: OPCODE.QUERY, name: zone, type: TYPE.IXFR, authorities });
   const transfer = new Transfer(server, zone, version);
   const answered = await server.transfer('IXFR', request, caller, (message) =>

@@ -6,7 +6,6 @@ import {
   CLASS,
   dataOf,
   encodeName,
-  encodeRecords,
   HEADER_BYTES,
   NO_DATA,
   TYPE,
@@ -90,8 +89,12 @@ export class SignedExchange {
     const mac = withLength(this.newHmac().update(unsigned).update(variables(key, signature)).digest());
     const ending = uint16s(unsigned.readUInt16BE(0), 0, 0);
     const data = Buffer.concat([encodeName(key.algorithm), timers(signature), mac, ending]);
-    const record = { name: key.name, type: TYPE.TSIG, class: CLASS.ANY, ttl: 0, data };
-    this.request = Buffer.concat([unsigned, encodeRecords([record])]);
+    this.request = Buffer.concat([
+      unsigned,
+      encodeName(key.name),
+      uint16s(TYPE.TSIG, CLASS.ANY, 0, 0),
+      withLength(data),
+    ]);
     this.request.writeUInt16BE(1, ADDITIONAL_COUNT_OFFSET);
     this.hmac = this.newHmac().update(mac);
   }

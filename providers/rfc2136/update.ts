@@ -1,46 +1,42 @@
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { RECORD_TYPES } from '../../src/dns/record-set.ts';
-import { dataFor, heldData, typeCode } from './rdata.ts';
-import { CLASS, encodeRequest, NO_DATA, OPCODE, recordBytes, TYPE, type OutgoingRecord } from './wire.ts';
+import { heldData } from './rdata.ts';
+import { encodeRequest, recordBytes, type RecordData, type RecordSink } from './request.ts';
+import { CLASS, NO_DATA, OPCODE, TYPE } from './wire.ts';
 
 // Changes as an UPDATE message (RFC 2136, sections 2.4 and 2.5).
 
-const absent = (name: string, type: number): OutgoingRecord => ({
-  name,
-  type,
-  class: CLASS.NONE,
-  ttl: 0,
-  data: NO_DATA,
-});
 const NO_TYPES: readonly string[] = [];
 
-function prerequisites({ key: { name, type }, before }: Change): OutgoingRecord[] {
-  const code = typeCode(type);
-  if (!before) return [absent(name, code)];
-  return heldData(before).map((data) => ({ name, type: code, class: CLASS.IN, ttl: 0, data }));
+function requireAbsent(name: string, type: string, records: RecordSink): void {
+  records.add(name, type, CLASS.NONE, 0, NO_DATA);
 }
 
-/** A server answers NOERROR and skips a record that would stand beside a CNAME, so that must fail a prerequisite. */
-function cnameExclusions(change: Change, deletedTypes: readonly string[]): OutgoingRecord[] {
-  const { name, type } = change.key;
-  if (kindOf(change) !== 'create') return [];
-  if (type !== 'CNAME') return deletedTypes.includes('CNAME') ? [] : [absent(name, TYPE.CNAME)];
-  if (deletedTypes.length === 0) return [absent(name, TYPE.ANY)];
-  // No prerequisite says "nothing but these types", so `replacedByCname` has the name read for rarer ones.
-  return RECORD_TYPES.filter((other) => other !== type && !deletedTypes.includes(other)).map((other) =>
-    absent(name, typeCode(other)),
-  );
+function addPrerequisites({ key, before, after }: Change, deletedTypes: readonly string[], records: RecordSink): void {
+  const { name, type } = key;
+  if (before) for (const data of heldData(before)) records.add(name, type, CLASS.IN, 0, data);
+  else requireAbsent(name, type, records);
+  if (before || !after) return;
+
+  // A server answers NOERROR and skips a record that would stand beside a CNAME, so that must fail a prerequisite.
+  if (type !== 'CNAME') {
+    if (!deletedTypes.includes('CNAME')) requireAbsent(name, 'CNAME', records);
+  } else if (deletedTypes.length === 0) {
+    requireAbsent(name, 'ANY', records);
+  } else {
+    // No prerequisite says "nothing but these types", so `replacedByCname` has the name read for rarer ones.
+    for (const other of RECORD_TYPES)
+      if (other !== type && !deletedTypes.includes(other)) requireAbsent(name, other, records);
+  }
 }
 
-function removals({ key: { name, type }, before, after }: Change): OutgoingRecord[] {
-  return before && before !== after ? [{ name, type: typeCode(type), class: CLASS.ANY, ttl: 0, data: NO_DATA }] : [];
+function addRemoval({ key, before, after }: Change, records: RecordSink): void {
+  if (before && before !== after) records.add(key.name, key.type, CLASS.ANY, 0, NO_DATA);
 }
 
-function additions({ before, after }: Change): OutgoingRecord[] {
-  if (!after || after === before) return [];
-  const { name, type, ttl, values } = after;
-  const code = typeCode(type);
-  return values.map((value) => ({ name, type: code, class: CLASS.IN, ttl, data: dataFor(type, value) }));
+function addValues({ before, after }: Change, records: RecordSink): void {
+  if (!after || after === before) return;
+  for (const value of after.values) records.add(after.name, after.type, CLASS.IN, after.ttl, value);
 }
 
 function deletedTypesByName(changes: readonly Change[]): Map<string, string[]> {
@@ -53,12 +49,10 @@ function deletedTypesByName(changes: readonly Change[]): Map<string, string[]> {
 
 /** The changes that create a CNAME where others of the same request delete data. */
 export function replacedByCname(changes: readonly Change[]): Change[] {
+  const cnames = changes.filter((change) => change.key.type === 'CNAME' && kindOf(change) === 'create');
+  if (cnames.length === 0) return [];
   const deleted = deletedTypesByName(changes);
-  const names = new Set(
-    changes
-      .filter((change) => change.key.type === 'CNAME' && kindOf(change) === 'create' && deleted.has(change.key.name))
-      .map(({ key }) => key.name),
-  );
+  const names = new Set(cnames.map(({ key }) => key.name).filter((name) => deleted.has(name)));
   return changes.filter(({ key }) => names.has(key.name));
 }
 
@@ -68,19 +62,30 @@ export function encodeUpdate(zone: string, changes: readonly Change[]): Buffer {
     opcode: OPCODE.UPDATE,
     name: zone,
     type: TYPE.SOA,
-    answers: changes.flatMap((change) => [
-      ...prerequisites(change),
-      ...cnameExclusions(change, deleted.get(change.key.name) ?? NO_TYPES),
-    ]),
+    answers(records) {
+      for (const change of changes) addPrerequisites(change, deleted.get(change.key.name) ?? NO_TYPES, records);
+    },
     // Edits run in order, and a change of type needs the old set gone first.
-    authorities: [...changes.flatMap(removals), ...changes.flatMap(additions)],
+    authorities(records) {
+      for (const change of changes) addRemoval(change, records);
+      for (const change of changes) addValues(change, records);
+    },
   });
+}
+
+class Tally implements RecordSink {
+  bytes = 0;
+
+  add(name: string, type: string, _class: number, _ttl: number, data: RecordData): void {
+    this.bytes += recordBytes(name, type, data);
+  }
 }
 
 /** The most that a change adds to a message. */
 export function bytesOf(change: Change): number {
-  const mostExclusions = cnameExclusions(change, change.key.type === 'CNAME' ? ['any other'] : NO_TYPES);
-  return prerequisites(change)
-    .concat(mostExclusions, removals(change), additions(change))
-    .reduce((sum, record) => sum + recordBytes(record), 0);
+  const tally = new Tally();
+  addPrerequisites(change, change.key.type === 'CNAME' ? ['any other'] : NO_TYPES, tally);
+  addRemoval(change, tally);
+  addValues(change, tally);
+  return tally.bytes;
 }

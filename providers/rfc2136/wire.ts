@@ -8,7 +8,7 @@ export const RECORD_FIELD_BYTES = 10;
 export const ADDITIONAL_COUNT_OFFSET = 10;
 
 export const CLASS = { IN: 1, NONE: 254, ANY: 255 } as const;
-export const TYPE = { CNAME: 5, SOA: 6, TSIG: 250, IXFR: 251, AXFR: 252, ANY: 255 } as const;
+export const TYPE = { SOA: 6, TSIG: 250, IXFR: 251, AXFR: 252 } as const;
 export const OPCODE = { QUERY: 0, UPDATE: 5 } as const;
 export const NO_DATA: Buffer = Buffer.alloc(0);
 
@@ -18,28 +18,6 @@ const POINTER = 0xc0;
 
 /** Bytes that are not DNS, or a reply that cannot be trusted. The message completes "The server sent ...". */
 export class BadReply extends Error {}
-
-export interface RecordData {
-  readonly length: number;
-  copy(into: Buffer, offset: number): number;
-}
-
-export interface OutgoingRecord {
-  readonly name: string;
-  readonly type: number;
-  readonly class: number;
-  readonly ttl: number;
-  readonly data: RecordData;
-}
-
-/** A request. In an update the question is the zone, the answers are prerequisites and the authorities are edits. */
-export interface Request {
-  readonly opcode: number;
-  readonly name: string;
-  readonly type: number;
-  readonly answers?: readonly OutgoingRecord[];
-  readonly authorities?: readonly OutgoingRecord[];
-}
 
 export interface WireRecord {
   readonly name: string;
@@ -63,25 +41,33 @@ export interface Message {
   readonly additionals: readonly WireRecord[];
 }
 
-const unescapeLabel = (label: string): string =>
-  label.includes('\\') ? label.replace(/\\(\d{3})/g, (_, code: string) => String.fromCharCode(Number(code))) : label;
+const DOT = 0x2e;
+const BACKSLASH = 0x5c;
+const ESCAPE = /\\\d{3}/g;
 
 export function nameBytes(name: string): number {
-  return name === '' ? 1 : unescapeLabel(name).length + 2;
+  if (name === '') return 1;
+  return (name.includes('\\') ? name.replace(ESCAPE, '_') : name).length + 2;
 }
 
-function writeName(name: string, into: Buffer, start: number): number {
-  let offset = start;
-  for (const escaped of name === '' ? [] : name.split('.')) {
-    const label = unescapeLabel(escaped);
-    const { length } = label;
-    // For a few bytes, a loop is several times quicker than Buffer's write.
-    for (let index = 0; index < length; index++) into[offset + 1 + index] = label.charCodeAt(index);
+/** Uncompressed, so that a message's size is the sum of its records' sizes. Returns the offset after it. */
+export function writeName(name: string, into: Buffer, start: number): number {
+  let labelAt = start;
+  let offset = start + 1;
+  // For a few bytes, a loop is several times quicker than splitting and Buffer's write.
+  for (let index = 0; index <= name.length && name !== ''; index++) {
+    const code = index < name.length ? name.charCodeAt(index) : DOT;
+    if (code !== DOT) {
+      into[offset++] = code === BACKSLASH ? Number(name.slice(index + 1, (index += 3) + 1)) : code;
+      continue;
+    }
+    const length = offset - labelAt - 1;
     if (length === 0 || length > MAX_LABEL_BYTES) throw new RangeError(`${JSON.stringify(name)} is not a DNS name`);
-    into[offset] = length;
-    offset += length + 1;
+    into[labelAt] = length;
+    labelAt = offset++;
   }
-  return into.writeUInt8(0, offset);
+  into[labelAt] = 0;
+  return offset;
 }
 
 export function encodeName(name: string): Buffer {
@@ -90,22 +76,10 @@ export function encodeName(name: string): Buffer {
   return bytes;
 }
 
-export function recordBytes({ name, data }: Pick<OutgoingRecord, 'name' | 'data'>): number {
-  return nameBytes(name) + RECORD_FIELD_BYTES + data.length;
-}
-
-export function encodeRecords(records: readonly OutgoingRecord[]): Buffer {
-  const bytes = Buffer.alloc(records.reduce((sum, record) => sum + recordBytes(record), 0));
-  let offset = 0;
-  for (const record of records) {
-    offset = writeName(record.name, bytes, offset);
-    offset = bytes.writeUInt16BE(record.type, offset);
-    offset = bytes.writeUInt16BE(record.class, offset);
-    offset = bytes.writeUInt32BE(record.ttl, offset);
-    offset = bytes.writeUInt16BE(record.data.length, offset);
-    offset += record.data.copy(bytes, offset);
-  }
-  return bytes;
+export function writeUint16(number: number, into: Buffer, offset: number): number {
+  into[offset] = number >> 8;
+  into[offset + 1] = number;
+  return offset + 2;
 }
 
 export function uint16s(...numbers: number[]): Buffer {
@@ -114,18 +88,8 @@ export function uint16s(...numbers: number[]): Buffer {
   return bytes;
 }
 
-/** Uncompressed, so that a message's size is the sum of its records' sizes. Its id is 0. */
-export function encodeRequest({ opcode, name, type, answers = [], authorities = [] }: Request): Buffer {
-  return Buffer.concat([
-    uint16s(0, opcode << 11, 1, answers.length, authorities.length, 0),
-    encodeName(name),
-    uint16s(type, CLASS.IN),
-    encodeRecords([...answers, ...authorities]),
-  ]);
-}
-
 const PLAIN_BYTE = Uint8Array.from({ length: 256 }, (_, byte) =>
-  Number(byte > 0x20 && byte < 0x7f && byte !== 0x2e && byte !== 0x5c),
+  Number(byte > 0x20 && byte < 0x7f && byte !== DOT && byte !== BACKSLASH),
 );
 const nameText = Buffer.alloc(MAX_NAME_BYTES * 4);
 
@@ -149,7 +113,13 @@ export class Reader {
   }
 
   uint(size: number): number {
-    return this.bytes.readUIntBE(this.skip(size), size);
+    let number = 0;
+    for (let at = this.skip(size); at < this.offset; at++) number = number * 256 + (this.bytes[at] ?? 0);
+    return number;
+  }
+
+  text(count: number): string {
+    return this.bytes.toString('utf8', this.skip(count), this.offset);
   }
 
   take(count: number): Buffer {
@@ -179,7 +149,7 @@ export class Reader {
         if (PLAIN_BYTE[byte]) nameText[textLength++] = byte;
         else textLength += nameText.write(`\\${String(byte).padStart(3, '0')}`, textLength, 'latin1');
       }
-      nameText[textLength++] = 0x2e;
+      nameText[textLength++] = DOT;
     }
     this.skip((end ?? at) - this.offset);
     return nameText.toString('latin1', 0, Math.max(0, textLength - 1));

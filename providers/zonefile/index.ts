@@ -31,7 +31,7 @@ function hostNamesOf({ name, type, values }: RecordSet): readonly string[] {
 function storedForm(zone: Zone, set: RecordSet): RecordSet | string {
   const odd = hostNamesOf(set).find((name) => name.includes('_'));
   if (odd) return `${odd} is not a host name, so BIND would not load the zone; choose a name with no underscore.`;
-  return plainForm(zone, set, { minTtl: 0, bytes: SET_BYTES, bytesOf: (value) => answerBytes(set.type, value) });
+  return plainForm(zone, set, { minTtl: 0, bytes: SET_BYTES, bytesOf: ({ type }, value) => answerBytes(type, value) });
 }
 
 /** One line that does not read back as its record would cost the whole file. */

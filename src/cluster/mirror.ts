@@ -124,7 +124,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   }
 
   private async list(signal: AbortSignal): Promise<void> {
-    const { collection, query, decodeProtobuf, trim, onChange } = this.options;
+    const { collection, query, decodeProtobuf, onChange } = this.options;
     const listed = new Map<string, Item>();
     const fetch = (token?: string): Promise<Page<Raw>> =>
       this.environment.api.call({
@@ -143,7 +143,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
           `The reply to a list of ${collection.resource} is not a list; check that the kubeconfig names an API server.`,
         );
       for (const raw of page.items ?? []) {
-        const item = this.reuse(trim(raw, this.items.get(keyOfObject(raw))));
+        const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
         if (item) listed.set(item.key, item);
       }
     } while (page.metadata.continue);
@@ -154,7 +154,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     this.heardAt = this.activeAt;
     this.resourceVersion = page.metadata.resourceVersion ?? '';
     for (const [key, item] of before) if (!listed.has(key)) onChange(item, undefined);
-    for (const [key, item] of listed) if (before.get(key) !== item) onChange(before.get(key), item);
+    for (const item of listed.values()) if (before.get(item.key) !== item) onChange(before.get(item.key), item);
   }
 
   private async watch(signal: AbortSignal): Promise<void> {
@@ -194,7 +194,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   }
 
   private apply({ type, object }: WatchEvent<Raw>): void {
-    const { collection, trim, onChange } = this.options;
+    const { collection, onChange } = this.options;
     if (type === 'ERROR')
       throw new ClusterError(`The watch of ${collection.resource} ended (${object.message}).`, object.code);
     this.failures = 0;
@@ -202,7 +202,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     if (type !== 'BOOKMARK') {
       const key = keyOfObject(object);
       const before = this.items.get(key);
-      const after = type === 'DELETED' ? undefined : this.reuse(trim(object, before));
+      const after = type === 'DELETED' ? undefined : this.trim(object, before);
       if (after) this.items.set(key, after);
       else this.items.delete(key);
       if (before !== after) onChange(before, after);
@@ -210,9 +210,9 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     this.resourceVersion = object.metadata?.resourceVersion ?? this.resourceVersion;
   }
 
-  private reuse(item: Item | undefined): Item | undefined {
-    const before = item && this.items.get(item.key);
-    return before && (this.options.isSame ?? isSameData)(before, item) ? before : item;
+  private trim(raw: Raw, before: Item | undefined): Item | undefined {
+    const item = this.options.trim(raw, before);
+    return before && item && (this.options.isSame ?? isSameData)(before, item) ? before : item;
   }
 
   private markCaughtUp(): void {

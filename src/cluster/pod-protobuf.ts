@@ -7,6 +7,11 @@ type Target = Record<string, unknown>;
 type Message = Readonly<Record<number, readonly [name: string, type: Scalar | Message, repeated?: 'repeated']>>;
 type Scalar = 'string' | 'number' | 'boolean' | 'map';
 
+interface Entry {
+  readonly key: string;
+  readonly value?: string;
+}
+
 const ENTRY: Message = { 1: ['key', 'string'], 2: ['value', 'string'] };
 const CONTAINER: Message = {
   6: ['ports', { 2: ['hostPort', 'number'], 3: ['containerPort', 'number'], 4: ['protocol', 'string'] }, 'repeated'],
@@ -49,35 +54,57 @@ const POD_LIST: Message = {
 const ENVELOPE: Message = { 2: ['raw', POD_LIST] };
 const MAGIC_LENGTH = 'k8s\0'.length;
 
+const RECENT_TEXTS = 1024;
+
+class Decoder {
+  private readonly reader: PbfReader;
+  /** Most text in a page repeats, and finding it here is quicker than decoding it, and keeps one copy. */
+  private readonly recent = Array<string>(RECENT_TEXTS).fill('');
+
+  constructor(private readonly bytes: Buffer) {
+    this.reader = new PbfReader(bytes);
+    this.reader.pos = MAGIC_LENGTH;
+  }
+
+  message(message: Message, end: number): Target {
+    const target: Target = {};
+    for (let number; (number = this.reader.nextField(end));) {
+      const field = message[number];
+      if (!field) continue;
+      const { 0: name, 1: type, 2: repeated } = field;
+      const value = this.value(type === 'map' ? ENTRY : type);
+      if (type === 'map') ((target[name] ??= {}) as Target)[(value as Entry).key] = (value as Entry).value ?? '';
+      else if (!repeated) target[name] = value;
+      else if (target[name]) (target[name] as unknown[]).push(value);
+      else target[name] = [value];
+    }
+    return target;
+  }
+
+  private value(type: Scalar | Message): unknown {
+    const number = this.reader.readVarint();
+    if (typeof type === 'object') return this.message(type, this.reader.pos + number);
+    return type === 'string' ? this.text(number) : type === 'number' ? number : number !== 0;
+  }
+
+  private text(length: number): string {
+    const { bytes, recent } = this;
+    const start = this.reader.pos;
+    const end = (this.reader.pos += length);
+    let slot = length;
+    for (let at = Math.max(start, end - 4); at < end; at++) slot = (slot * 31 + (bytes[at] ?? 0)) % RECENT_TEXTS;
+    const known = recent[slot] ?? '';
+    let matched = 0;
+    while (matched < known.length && known.charCodeAt(matched) === bytes[start + matched]) matched++;
+    if (matched === length && known.length === length) return known;
+    const text = bytes.toString('utf8', start, end);
+    // Only ASCII can be compared byte for byte.
+    if (text.length === length) recent[slot] = text;
+    return text;
+  }
+}
+
 /** A page of pods in the shape that JSON would have given, with only the fields that are trimmed from it. */
 export function decodePodList(bytes: Buffer): unknown {
-  const reader = new PbfReader(bytes);
-  reader.pos = MAGIC_LENGTH;
-
-  const readMessage = (message: Message, end: number): Target =>
-    reader.readFields(
-      (number, target: Target) => {
-        const field = message[number];
-        if (!field) return;
-        const [name, type, repeated] = field;
-        if (type === 'map') {
-          const { key, value = '' } = readNested(ENTRY);
-          ((target[name] ??= {}) as Target)[key as string] = value;
-        } else if (repeated) {
-          ((target[name] ??= []) as unknown[]).push(readValue(type));
-        } else {
-          target[name] = readValue(type);
-        }
-      },
-      {},
-      end,
-    );
-  const readNested = (message: Message): Target => readMessage(message, reader.readVarint() + reader.pos);
-  const readValue = (type: Scalar | Message): unknown => {
-    if (typeof type === 'object') return readNested(type);
-    if (type !== 'string') return type === 'number' ? reader.readVarint() : reader.readBoolean();
-    const length = reader.readVarint();
-    return bytes.toString('utf8', reader.pos, (reader.pos += length));
-  };
-  return readMessage(ENVELOPE, bytes.length)['raw'];
+  return new Decoder(bytes).message(ENVELOPE, bytes.length)['raw'];
 }

@@ -2,6 +2,7 @@ import {
   NETWORK_STATUS_ANNOTATION,
   READINESS_GATE,
   type Endpoint,
+  type HostPort,
   type Labels,
   type Node,
   type Pod,
@@ -22,8 +23,9 @@ export function keyOfObject({ metadata }: { metadata?: { name?: string; namespac
 }
 
 function pick(labels: Labels | undefined, isWanted: (key: string) => boolean): Labels {
-  const entries = Object.entries(labels ?? NO_LABELS).filter(([key]) => isWanted(key));
-  return entries.length > 0 ? Object.fromEntries(entries) : NO_LABELS;
+  let picked: Record<string, string> | undefined;
+  for (const key in labels) if (isWanted(key)) (picked ??= {})[key] = labels[key] ?? '';
+  return picked ?? NO_LABELS;
 }
 
 export function trimService(raw: RawService): Service {
@@ -62,11 +64,12 @@ export function trimSlice(raw: RawSlice, before?: Slice): Slice | undefined {
   const serviceName = labels?.[SERVICE_NAME_LABEL];
   if (!serviceName) return undefined;
   const known = new Map(before?.endpoints.map((endpoint) => [endpoint.address, endpoint]));
-  const endpoints = (raw.endpoints ?? []).flatMap((it) => {
+  const endpoints: Endpoint[] = [];
+  for (const it of raw.endpoints ?? NONE) {
     const endpoint = trimEndpoint(it, namespace);
-    const twin = endpoint && known.get(endpoint.address);
-    return twin && isSameEndpoint(twin, endpoint) ? twin : (endpoint ?? NONE);
-  });
+    const twin = endpoint && before && known.get(endpoint.address);
+    if (endpoint) endpoints.push(twin && isSameEndpoint(twin, endpoint) ? twin : endpoint);
+  }
   const ports = (raw.ports ?? []).flatMap(({ name, protocol, port }) =>
     port ? { name: name ?? '', protocol: protocol || 'TCP', port } : [],
   );
@@ -103,11 +106,7 @@ export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod
   const { metadata, spec, status } = raw;
   const isRead = (key: string): boolean =>
     key === NETWORK_STATUS_ANNOTATION || annotationPrefixes.some((it) => key.startsWith(it));
-  const hostPorts = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])]
-    .flatMap(({ ports }) => ports ?? [])
-    .flatMap(({ containerPort, hostPort, protocol }) =>
-      hostPort ? { containerPort, hostPort, protocol: protocol || 'TCP' } : [],
-    );
+  const hostPorts = hostPortsOf(spec?.initContainers, hostPortsOf(spec?.containers, []));
   const hasGate = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE) ?? false;
   return {
     key: keyOfObject(raw),
@@ -126,6 +125,14 @@ export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod
     hostPorts: hostPorts.length > 0 ? hostPorts.slice() : NONE,
     awaitsDns: hasGate && !status?.conditions?.some((it) => it.type === READINESS_GATE && it.status === 'True'),
   };
+}
+
+function hostPortsOf(containers: NonNullable<RawPod['spec']>['containers'], found: HostPort[]): HostPort[] {
+  for (const { ports = NONE } of containers ?? NONE) {
+    for (const { containerPort, hostPort, protocol } of ports)
+      if (hostPort) found.push({ containerPort, hostPort, protocol: protocol || 'TCP' });
+  }
+  return found;
 }
 
 export function trimNode(raw: RawNode): Node {

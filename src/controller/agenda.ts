@@ -1,4 +1,13 @@
-import { LANES, type Lane, type NamePlan, type Skip, type Unit } from '../plan/plan.ts';
+import {
+  hasRemarks,
+  LANES,
+  NO_PLAN,
+  type Action,
+  type Lane,
+  type NamePlan,
+  type Skip,
+  type Unit,
+} from '../plan/plan.ts';
 import type { Weight } from '../provider/provider.ts';
 
 /** A unit that is waiting to be sent. */
@@ -9,7 +18,7 @@ export interface Task {
   readonly lane: Lane;
   /** When the cluster's change that caused it was seen. */
   readonly since: number | undefined;
-  weight?: Weight;
+  weight: Weight | undefined;
 }
 
 export interface Cause {
@@ -24,7 +33,8 @@ export class Agenda {
   private readonly lanes: Record<Lane, Map<string, Task>> = { move: new Map(), removal: new Map(), bulk: new Map() };
 
   get size(): number {
-    return LANES.reduce((sum, lane) => sum + this.lanes[lane].size, 0);
+    const { move, removal, bulk } = this.lanes;
+    return move.size + removal.size + bulk.size;
   }
 
   sizeOf(lane: Lane): number {
@@ -45,7 +55,7 @@ export class Agenda {
   }
 
   tasksAt(name: string): Task[] {
-    return (this.plans.get(name)?.units ?? []).map(({ id }) => this.task(id)).filter((task) => task !== undefined);
+    return this.plans.get(name)?.units.map(({ id }) => this.task(id) as Task) ?? [];
   }
 
   *tasks(lanes: readonly Lane[] = LANES): Iterable<Task> {
@@ -53,23 +63,40 @@ export class Agenda {
   }
 
   set(name: string, plan: NamePlan, cause: Cause): void {
-    const isEmpty = plan.units.length + plan.skips.length + plan.notices.length === 0 && plan.wakeAt === undefined;
-    if (isEmpty && !this.plans.has(name)) return;
-    const earlier = this.tasksAt(name);
-    for (const { kind } of this.plans.get(name)?.skips ?? []) this.skipCounts[kind]--;
+    const before = this.plans.get(name) ?? NO_PLAN;
+    if (plan.units.length > 0 || hasRemarks(plan)) this.plans.set(name, plan);
+    else if (before !== NO_PLAN) this.plans.delete(name);
+    for (const { kind } of before.skips) this.skipCounts[kind]--;
     for (const { kind } of plan.skips) this.skipCounts[kind]++;
-    if (isEmpty) this.plans.delete(name);
-    else this.plans.set(name, plan);
 
-    const tasks = plan.units.map((unit): Task => {
-      const before = earlier.find((task) => task.unit.id === unit.id);
-      const wasPromoted = before !== undefined && before.lane !== before.unit.lane;
-      return { unit, lane: cause.isPrompt || wasPromoted ? 'move' : unit.lane, since: before?.since ?? cause.since };
-    });
-    // A task that stays in its lane keeps its place, so that a busy name is not starved.
-    for (const { unit, lane } of earlier) {
-      if (!tasks.some((task) => task.unit.id === unit.id && task.lane === lane)) this.lanes[lane].delete(unit.id);
+    for (const { id } of before.units) if (!plan.units.some((unit) => unit.id === id)) this.drop(id);
+    for (const unit of plan.units) {
+      const earlier = before.units.length > 0 ? this.task(unit.id) : undefined;
+      const wasPromoted = earlier !== undefined && earlier.lane !== earlier.unit.lane;
+      const lane = cause.isPrompt || wasPromoted ? 'move' : unit.lane;
+      // A task that stays in its lane keeps its place, so that a busy name is not starved.
+      if (earlier && earlier.lane !== lane) this.drop(unit.id);
+      this.lanes[lane].set(unit.id, { unit, lane, since: earlier?.since ?? cause.since, weight: undefined });
     }
-    for (const task of tasks) this.lanes[task.lane].set(task.unit.id, task);
   }
+
+  /**
+   * Strikes a name off if these units, stored just as they were sent, are its whole plan and only set its values. A
+   * second pass changes nothing, so it need not be planned again. Returns whether that was so.
+   */
+  strikeOff(name: string, written: ReadonlySet<Unit>): boolean {
+    const plan = this.plans.get(name);
+    if (!plan || hasRemarks(plan) || plan.toConfirm.length > 0 || plan.isUndecided) return false;
+    for (const unit of plan.units) if (!written.has(unit) || !unit.actions.every(onlySetsValues)) return false;
+    for (const { id } of plan.units) this.drop(id);
+    return this.plans.delete(name);
+  }
+
+  private drop(id: string): void {
+    if (!this.lanes.bulk.delete(id) && !this.lanes.move.delete(id)) this.lanes.removal.delete(id);
+  }
+}
+
+function onlySetsValues({ kind, reason }: Action): boolean {
+  return (kind === 'create' || kind === 'update') && reason === undefined;
 }

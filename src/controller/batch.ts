@@ -45,30 +45,37 @@ export class Batch {
   }
 
   private offer(task: Task): void {
-    const { mayJoin, isHopeless, isComing, zone } = this.context;
-    const { id, name } = task.unit;
+    const { mayJoin, isHopeless } = this.context;
+    const { id, needs, actions } = task.unit;
     if (this.seen.has(id) || !mayJoin(task)) return;
     this.seen.add(id);
-    const missing = this.missingTargets(task);
+    const missing = needs.length > 0 ? this.missingTargets(task) : needs;
     if (!missing) return;
+    // A dead pod's address must go even where the parking address, or a set that comes with it, is not accepted.
+    const noParking = isHopeless(task) && actions.some(({ kind }) => kind === 'park');
+    let unit = missing.length > 0 || noParking ? this.constrained(task, noParking, noParking) : task.unit;
+    // A full zone still takes changes of address.
+    if (unit && !this.fits(unit))
+      unit = unit.changes.some(({ before }) => before) ? this.constrained(task, true, noParking) : undefined;
+    if (!unit || !this.fits(unit)) return;
+    this.add(unit === task.unit ? task : { ...task, unit, planned: task.unit, weight: undefined });
+  }
+
+  private fits(unit: Unit): boolean {
+    return this.room === Infinity || this.context.zone.growthOf(unit) <= Math.max(0, this.room);
+  }
+
+  private constrained({ unit: { id, name } }: Task, noGrowth: boolean, noParking: boolean): Unit | undefined {
+    const { isComing, replan } = this.context;
     // A set with more values than it may hold fills the gap with other targets, which may be missing too.
     const without = { has: (target: string) => isComing(target, name) && !this.names.has(target) };
-    // A dead pod's address must go even where the parking address, or a set that comes with it, is not accepted.
-    const noParking = isHopeless(task) && task.unit.actions.some(({ kind }) => kind === 'park');
-    const constrain = (noGrowth: boolean): Unit | undefined =>
-      this.context.replan(name, { without, noGrowth, noParking }).find((it) => it.id === id);
-    let unit = missing.length > 0 || noParking ? constrain(noParking) : task.unit;
-    // A full zone still takes changes of address.
-    const fits = (it: Unit): boolean => zone.growthOf(it) <= Math.max(0, this.room);
-    if (unit && !fits(unit)) unit = unit.changes.some(({ before }) => before) ? constrain(true) : undefined;
-    if (!unit || !fits(unit)) return;
-    this.add(unit === task.unit ? task : { unit, planned: task.unit, lane: task.lane, since: task.since });
+    return replan(name, { without, noGrowth, noParking }).find((it) => it.id === id);
   }
 
   /** Brings an SRV set's new targets in ahead of it. Returns those that it goes without, or undefined if it waits. */
-  private missingTargets({ unit, lane }: Task): string[] | undefined {
+  private missingTargets({ unit, lane }: Task): readonly string[] | undefined {
     const { zone, isComing, isDelayed } = this.context;
-    const coming = unit.needs.filter((target) => isComing(target, unit.name));
+    const coming = unit.needs.filter((target) => !this.names.has(target) && isComing(target, unit.name));
     for (const target of coming) this.fill(zone.agenda.tasksAt(target));
     const missing = coming.filter((target) => !this.names.has(target));
     const isWorthWaiting =
@@ -80,23 +87,26 @@ export class Batch {
     const { provider, budget, zone } = this.context;
     const { unit } = task;
     // One name's marker can be another's data. The second is planned again once the first has landed.
-    if (unit.changes.some(({ key }) => (this.touched.get(key.name) ?? unit.name) !== unit.name)) return;
-    const weight = (task.weight ??= unit.changes.reduce(
-      (load, change) => load.add(provider.weigh(change)),
-      new Load(),
-    ).total);
-    if (!new Load().hasRoomFor(weight, zone.zone.requestLimits)) return void this.oversized.push(unit);
-    if (this.tasks.length > 0 && !this.load.hasRoomFor(weight, budget)) {
-      this.isFull = true;
-      return;
+    for (const { key } of unit.changes) if ((this.touched.get(key.name) ?? unit.name) !== unit.name) return;
+    const weight = (task.weight ??= weightOf(unit, provider));
+    if (this.tasks.length === 0 || !this.load.hasRoomFor(weight, budget)) {
+      if (!new Load().hasRoomFor(weight, zone.zone.requestLimits)) return void this.oversized.push(unit);
+      if (this.tasks.length > 0) return void (this.isFull = true);
     }
     this.tasks.push(task);
     this.load.add(weight);
-    this.room -= zone.growthOf(unit);
-    if (unit.changes.some(({ key, after, markerOf }) => after && !markerOf && key.type !== 'TXT'))
-      this.names.add(unit.name);
-    for (const { key } of unit.changes) this.touched.set(key.name, unit.name);
+    if (this.room < Infinity) this.room -= zone.growthOf(unit);
+    for (const { key, after, markerOf } of unit.changes) {
+      this.touched.set(key.name, unit.name);
+      if (after && !markerOf && key.type !== 'TXT') this.names.add(unit.name);
+    }
   }
+}
+
+function weightOf({ changes }: Unit, provider: Provider): Weight {
+  const load = new Load();
+  for (const change of changes) load.add(provider.weigh(change));
+  return load.total;
 }
 
 /** The units, in sending order, for which a zone's quota has no room. */

@@ -1,5 +1,5 @@
 import type { Owner } from '../ownership/owner.ts';
-import { NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type Unit } from '../plan/plan.ts';
+import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type Unit } from '../plan/plan.ts';
 import { Planner, type PlanSettings } from '../plan/planner.ts';
 import type { Account } from '../provider/account.ts';
 import type { Clock } from '../provider/clock.ts';
@@ -13,6 +13,8 @@ import { Publisher, type PublisherParts } from './publisher.ts';
 import { ZoneReader } from './zone-reader.ts';
 import { ZoneWriter } from './zone-writer.ts';
 
+/** A first sync is worked out in slices, so that the provider is busy meanwhile, and a move waits for one slice only. */
+const NEW_MEMBERS_IN_A_TURN = 200;
 const STUCK_PLANNING_MS = 2 * 60_000;
 /** Longer than any deadline, and than the five minutes for which a provider can lock us out. */
 const STUCK_REQUEST_MS = 15 * 60_000;
@@ -137,7 +139,7 @@ export class Engine {
     this.noticedAt ??= this.parts.clock.elapsed();
     this.cancelRefresh ??= this.parts.clock.after(0, () => {
       this.cancelRefresh = undefined;
-      this.refresh();
+      this.refresh(NEW_MEMBERS_IN_A_TURN);
       this.noteProgress();
     });
   }
@@ -148,12 +150,13 @@ export class Engine {
     this.schedule();
   }
 
-  private refresh(): void {
+  private refresh(mostNewMembers: number): void {
     const { source, catalog, clock, board } = this.parts;
     const { noticedAt } = this;
     this.noticedAt = undefined;
     if (!source.hasSynced || this.isStopped) return;
-    const { restated, promptNames, isLiveChange } = this.publisher.flush();
+    const { restated, promptNames, isLiveChange } = this.publisher.flush(mostNewMembers);
+    if (!this.publisher.isFlushed) this.schedule();
     if (!this.reader.hasZones) return;
     for (const service of restated) {
       for (const { contents } of this.zones)
@@ -165,10 +168,11 @@ export class Engine {
     if (this.reader.hasTriedAll) this.parts.waysIn?.review(names);
 
     const busyZones = new Set<ManagedZone>();
+    const since = isLiveChange ? noticedAt : undefined;
     for (const { name, plans, notices } of this.planner.plan(names, clock.now())) {
       board.post(name, notices);
-      for (const [zone, plan] of plans) {
-        this.adopt(zone, name, plan, { since: isLiveChange ? noticedAt : undefined, isPrompt: promptNames.has(name) });
+      for (const { zone, plan } of plans) {
+        this.adopt(zone, name, plan, { since, isPrompt: promptNames.has(name) });
         if (zone.agenda.size > 0 || this.writers.get(zone)?.refusals.hasAny) busyZones.add(zone);
       }
     }
@@ -181,7 +185,7 @@ export class Engine {
     zone.agenda.set(name, plan, cause);
     for (const service of plan.toConfirm) source.confirmAbsence(service);
     for (const unit of plan.units) observer.onPlanned?.(zone.zone, unit);
-    if (!before && !zone.agenda.planAt(name)) return;
+    if (!hasRemarks(before ?? NO_PLAN) && !hasRemarks(plan)) return;
 
     const key = `${zone.id} ${name}`;
     board.post(key, [...plan.notices, ...plan.skips.flatMap(noticeOfSkip)]);
@@ -217,8 +221,9 @@ export class Engine {
         persists: intervalMs !== undefined,
         mayWrite: () => this.mayWrite?.() ?? false,
         refresh: (names = []) => {
-          for (const name of names) this.dirtyNames.add(name);
-          this.refresh();
+          for (const name of names)
+            if (this.planner.concerns(name, zone) || zone.agenda.planAt(name)) this.dirtyNames.add(name);
+          this.refresh(0);
         },
         isComing: (target, srvName) => this.planner.isComing(target, zone, srvName),
         replan: (name, constraints) => this.planner.planIn(zone, name, clock.now(), constraints).units,

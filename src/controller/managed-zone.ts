@@ -8,7 +8,7 @@ import type { PlanZone } from '../plan/zones.ts';
 import type { Account } from '../provider/account.ts';
 import type { ProviderError } from '../provider/errors.ts';
 import type { Priority } from '../provider/pacer.ts';
-import type { Capabilities, Zone } from '../provider/provider.ts';
+import type { Capabilities, WriteResult, Zone } from '../provider/provider.ts';
 import { Agenda } from './agenda.ts';
 
 /** One of the provider's zones, with our copy of its contents and what is to be done in it. */
@@ -90,22 +90,22 @@ export class ManagedZone implements PlanZone {
     return known.size !== sets.length || !sets.every(isAsKnown);
   }
 
-  /** Returns the provider's receipt. */
-  async write(changes: readonly Change[], priority: Priority): Promise<string | undefined> {
+  async write(changes: readonly Change[], priority: Priority): Promise<WriteResult> {
     this.version = undefined;
     const { stored = [], receipt } = await this.account.provider.apply(
       this.zone,
       changes,
       this.account.caller(priority),
     );
-    this.touch([...changes.map(({ key }) => key.name), ...stored.map(({ name }) => name)]);
+    this.touch(changes.map(({ key }) => key.name));
+    this.touch(stored.map(({ name }) => name));
     this.contents?.apply(changes);
     for (const set of stored) this.contents?.put(set);
-    return receipt;
+    return { stored, receipt };
   }
 
   private touch(names: readonly string[]): void {
     this.version = undefined;
-    for (const name of names) this.touchedWhileListing?.add(name);
+    if (this.touchedWhileListing) for (const name of names) this.touchedWhileListing.add(name);
   }
 }

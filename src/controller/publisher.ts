@@ -22,11 +22,11 @@ export interface PublisherParts {
 
 export interface Published {
   /** Services whose standing changed, so that all they own needs another look. */
-  readonly restated: readonly ServiceKey[];
+  readonly restated: ServiceKey[];
   /** Names of single pods that changed, which should not wait behind a first sync even if they are new. */
-  readonly promptNames: ReadonlySet<string>;
+  readonly promptNames: Set<string>;
   /** Whether any Service that changed had been published before. */
-  readonly isLiveChange: boolean;
+  isLiveChange: boolean;
 }
 
 /** Keeps the catalog in step with the cluster, one changed Service at a time. */
@@ -34,6 +34,8 @@ export class Publisher implements Evidence {
   /** Services that have a pod at the readiness gate. */
   readonly gated = new Set<Publication>();
   private dirty = new Set<ServiceKey>();
+  /** Pending Services whose inputs have changed. */
+  private readonly starting = new Set<ServiceKey>();
   /** The uid of each Service that was published until its annotation was removed. */
   private readonly annotationWent = new Map<ServiceKey, string>();
 
@@ -63,7 +65,7 @@ export class Publisher implements Evidence {
 
   /** Every Service that is known has been worked out, and so has asked for the Pods and Nodes that it needs. */
   get isFlushed(): boolean {
-    return this.dirty.size === 0;
+    return this.dirty.size + this.starting.size === 0;
   }
 
   get isQuiet(): boolean {
@@ -83,29 +85,47 @@ export class Publisher implements Evidence {
     return this.annotationWent.has(service);
   }
 
-  /** Works out the Services that have changed. Call it only once the source has synced. */
-  flush(): Published {
-    const { catalog } = this.parts;
+  /**
+   * Works out the Services that have changed. Those that were waiting for their inputs go on waiting once
+   * `mostNewMembers` have been added. Call it only once the source has synced.
+   */
+  flush(mostNewMembers = Infinity): Published {
+    const { catalog, source } = this.parts;
     const keys = this.dirty;
     this.dirty = new Set();
-    const restated: ServiceKey[] = [];
-    const promptNames = new Set<string>();
-    let isLiveChange = false;
+    const published: Published = { restated: [], promptNames: new Set(), isLiveChange: false };
     for (const key of keys) {
       const before = catalog.publication(key);
-      const { state, hasUnknownNames } = before ?? {};
-      const after = catalog.setService(key, this.parts.source.service(key));
-      this.noteAnnotation(key, before, after);
-      const changed = this.update(key, after);
-      if (before) this.gated.delete(before);
-      if (after?.gated.length) this.gated.add(after);
-      if (!after || after !== before || after.state !== state || after.hasUnknownNames !== hasUnknownNames)
-        restated.push(key);
-      isLiveChange ||= state === 'published';
-      if (state !== 'published' || changed.length > MOST_PROMPT_MEMBERS) continue;
-      for (const { offers } of changed) for (const { name, role } of offers) if (role !== 'srv') promptNames.add(name);
+      if (before?.state === 'pending' && before.service === source.service(key)) this.starting.add(key);
+      else this.workOut(key, published);
     }
-    return { restated, promptNames, isLiveChange };
+    let room = mostNewMembers;
+    for (const key of this.starting) {
+      if (room <= 0) break;
+      room -= this.workOut(key, published);
+    }
+    return published;
+  }
+
+  /** Returns how many members are new or changed. */
+  private workOut(key: ServiceKey, published: Published): number {
+    const { catalog, source } = this.parts;
+    this.starting.delete(key);
+    const before = catalog.publication(key);
+    const { state, hasUnknownNames } = before ?? {};
+    const after = catalog.setService(key, source.service(key));
+    this.noteAnnotation(key, before, after);
+    const changed = this.update(key, after);
+    if (before) this.gated.delete(before);
+    if (after?.gated.length) this.gated.add(after);
+    if (!after || after !== before || after.state !== state || after.hasUnknownNames !== hasUnknownNames)
+      published.restated.push(key);
+    published.isLiveChange ||= state === 'published';
+    if (state === 'published' && changed.length <= MOST_PROMPT_MEMBERS) {
+      for (const { offers } of changed)
+        for (const { name, role } of offers) if (role !== 'srv') published.promptNames.add(name);
+    }
+    return changed.length;
   }
 
   private update(key: ServiceKey, publication: Publication | undefined): readonly Member[] {

@@ -1,9 +1,11 @@
+import type { Change } from '../dns/change.ts';
 import type { Unit } from '../plan/plan.ts';
 import type { Account } from '../provider/account.ts';
 import { backoffMs, sleep, type Clock } from '../provider/clock.ts';
 import { ProviderError } from '../provider/errors.ts';
 import { combine } from '../provider/load.ts';
 import type { Priority } from '../provider/pacer.ts';
+import type { WriteResult } from '../provider/provider.ts';
 import type { Task } from './agenda.ts';
 import { Batch, type BatchContext } from './batch.ts';
 import type { ManagedZone } from './managed-zone.ts';
@@ -198,18 +200,15 @@ export class ZoneWriter {
   private async send({ batch, priority, group }: Choice, units: readonly Unit[]): Promise<void> {
     const { host, zone } = this;
     host.account.pacer.spend(batch.load.total);
-    for (const { name } of units) this.freshlyRead.delete(name);
+    if (this.freshlyRead.size > 0) for (const { name } of units) this.freshlyRead.delete(name);
     this.suspectsGoNext = !group;
     if (priority === 'bulk' || zone.agenda.sizeOf('bulk') <= FEW_UNITS || this.bulkServedAt === 0)
       this.bulkServedAt = host.clock.elapsed();
-    let receipt: string | undefined;
+    const changes: Change[] = [];
+    for (const unit of units) changes.push(...unit.changes);
+    let result: WriteResult;
     try {
-      receipt = await this.busy(
-        zone.write(
-          units.flatMap(({ changes }) => changes),
-          priority,
-        ),
-      );
+      result = await this.busy(zone.write(changes, priority));
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
       this.lastWriteWasLost = error.kind === 'unavailable';
@@ -224,12 +223,14 @@ export class ZoneWriter {
     if (group) this.refusals.finish(group);
     const now = host.clock.elapsed();
     const names = namesOf(units);
-    host.onWritten(names, receipt);
+    const written = new Set(result.stored?.length ? [] : units);
+    const unsettled = names.filter((name) => !zone.agenda.strikeOff(name, written));
+    host.onWritten(names, result.receipt);
     host.observer.onWritten?.(
       zone.zone,
       batch.tasks.map(({ unit, since }) => ({ unit, latencyMs: since === undefined ? undefined : now - since })),
     );
-    host.refresh(names);
+    host.refresh(unsettled);
     for (const unit of units) {
       const again = zone.agenda.task(unit.id)?.unit;
       if (again && isSameWrite(unit, again))
@@ -314,5 +315,10 @@ export class ZoneWriter {
 }
 
 function namesOf(units: readonly Unit[]): string[] {
-  return [...new Set(units.flatMap(({ name, changes }) => [name, ...changes.map(({ key }) => key.name)]))];
+  const names = new Set<string>();
+  for (const { name, changes } of units) {
+    names.add(name);
+    for (const { key } of changes) names.add(key.name);
+  }
+  return [...names];
 }

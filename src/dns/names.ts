@@ -51,10 +51,13 @@ export interface DomainFilter {
   readonly exclude: readonly string[];
 }
 
+function isInAny(name: string, domains: readonly string[]): boolean {
+  for (const domain of domains) if (domain[0] === '.' ? name.endsWith(domain) : isWithin(name, domain)) return true;
+  return false;
+}
+
 export function passesFilter(name: string, { include, exclude }: DomainFilter): boolean {
-  const matches = (domain: string): boolean =>
-    domain.startsWith('.') ? name.endsWith(domain) : isWithin(name, domain);
-  return (include.length === 0 || include.some(matches)) && !exclude.some(matches);
+  return (include.length === 0 || isInAny(name, include)) && (exclude.length === 0 || !isInAny(name, exclude));
 }
 
 /** Whether a zone can hold any name that the filter allows. */

@@ -26,6 +26,16 @@ export interface RecordSet extends SetKey {
   readonly stored?: unknown;
 }
 
+/** Spreading would give each copy a shape of its own, which slows down all the code that reads sets. */
+export function recordSet(
+  { name, type, setIdentifier }: SetKey,
+  ttl: number,
+  values: readonly string[],
+  properties?: Properties,
+): RecordSet {
+  return { name, type, setIdentifier, ttl, values, properties };
+}
+
 export function keyOf({ name, type, setIdentifier }: SetKey): string {
   return setIdentifier ? `${name} ${type} ${setIdentifier}` : `${name} ${type}`;
 }
@@ -35,17 +45,20 @@ export function isSameSlot(left: SetKey, right: SetKey): boolean {
   return left.type === right.type && (left.setIdentifier ?? '') === (right.setIdentifier ?? '');
 }
 
-export function sortedValues(values: Iterable<string>): string[] {
-  return [...new Set(values)].sort();
+export function sortedValues(values: readonly string[]): string[] {
+  return values.length < 2 ? values.slice() : [...new Set(values)].sort();
 }
 
 export function sameValues(left: readonly string[], right: readonly string[]): boolean {
-  return left === right || (left.length === right.length && left.every((value, index) => value === right[index]));
+  if (left.length !== right.length) return false;
+  for (let index = 0; index < left.length && left !== right; index++) if (left[index] !== right[index]) return false;
+  return true;
 }
 
-export function sameProperties(left: Properties = {}, right: Properties = {}): boolean {
-  const names = Object.keys(left);
-  return names.length === Object.keys(right).length && names.every((name) => left[name] === right[name]);
+export function sameProperties(left: Properties | undefined, right: Properties | undefined): boolean {
+  if (left === right) return true;
+  const names = Object.keys(left ?? {});
+  return names.length === Object.keys(right ?? {}).length && names.every((name) => left?.[name] === right?.[name]);
 }
 
 /** Whether two versions of one set answer alike. */
@@ -71,8 +84,13 @@ export function formatSrv({ priority, weight, port, target }: Srv): string {
 }
 
 export function parseSrv(value: string): Srv {
-  const [priority, weight, port] = value.split(' ');
-  return { priority: Number(priority), weight: Number(weight), port: Number(port), target: srvTargetOf(value) };
+  const fields = value.split(' ');
+  return {
+    priority: Number(fields[0]),
+    weight: Number(fields[1]),
+    port: Number(fields[2]),
+    target: srvTargetOf(value),
+  };
 }
 
 export function srvTargetOf(value: string): string {

@@ -1,4 +1,4 @@
-import { formatClaim, OWNER_PREFIX, parseClaim, serviceOf, type Claim } from './marker.ts';
+import { formatClaim, OWNER_PREFIX, parseClaim, resourceFor, serviceOf, type Claim } from './marker.ts';
 import { MarkerPlaces, type Affixes } from './places.ts';
 
 const REMEMBERED_CLAIMS = 4096;
@@ -19,8 +19,8 @@ export class Owner {
   readonly places: MarkerPlaces;
   /** All the markers of one Service have the same text. */
   private readonly claims = new Map<string, Claim>();
-
-  private lastWritten = '';
+  private readonly services = new WeakMap<Claim, string | undefined>();
+  private lastWritten: { service: string; cluster: string; fleeting: boolean; text: string } | undefined;
 
   constructor(readonly settings: OwnerSettings) {
     this.name = OWNER_PREFIX + settings.id;
@@ -36,10 +36,19 @@ export class Owner {
     return claim;
   }
 
-  /** A Service's markers have one text and are planned together, so they can share one string. */
-  write(claim: Claim): string {
-    const text = formatClaim(claim);
-    return (this.lastWritten = text === this.lastWritten ? this.lastWritten : text);
+  /** The Service for which we hold a claim, if we do. */
+  serviceHeld(claim: Claim): string | undefined {
+    if (!this.services.has(claim)) this.services.set(claim, this.holds(claim) ? serviceOf(claim) : undefined);
+    return this.services.get(claim);
+  }
+
+  /** Our claim for a Service. Its markers have one text and are planned together, so they can share one string. */
+  write(service: string, cluster: string, fleeting: boolean, share: Claim['share']): string {
+    const last = this.lastWritten;
+    if (!share && last?.service === service && last.cluster === cluster && last.fleeting === fleeting) return last.text;
+    const text = formatClaim({ owner: this.name, cluster, resource: resourceFor(service), fleeting, share });
+    if (!share) this.lastWritten = { service, cluster, fleeting, text };
+    return text;
   }
 
   holds(claim: Claim): boolean {

@@ -15,10 +15,17 @@ export interface Marked {
   readonly type: RecordType;
 }
 
+/** What goes before and after the first label of a name. */
+interface Form {
+  readonly before: string;
+  readonly after: string;
+}
+
 /** Where the marker of each record set lives, and the way back. */
 export class MarkerPlaces {
   /** Longest type first, so that `aaaa` is never read as `a`. */
-  private readonly forms: readonly { type: RecordType; before: string; after: string }[];
+  private readonly forms: readonly (Form & { readonly type: RecordType })[];
+  private readonly legacyForm: Form;
 
   constructor(private readonly affixes: Affixes) {
     const { prefix, suffix } = affixes;
@@ -28,6 +35,10 @@ export class MarkerPlaces {
       const before = prefix.replaceAll(TYPE_PLACEHOLDER, word) + (typeInAffix ? '' : `${word}-`);
       return { type, before, after: suffix.replaceAll(TYPE_PLACEHOLDER, word) };
     });
+    this.legacyForm = {
+      before: prefix.replaceAll(TYPE_PLACEHOLDER, ''),
+      after: suffix.replaceAll(TYPE_PLACEHOLDER, ''),
+    };
   }
 
   /** Where we write: external-dns's place if that is legal and unambiguous, else our own. Undefined if too long. */
@@ -40,36 +51,39 @@ export class MarkerPlaces {
   }
 
   externalDnsPlaceOf(name: string, type: string): string | undefined {
-    const form = this.forms.find((it) => it.type === type);
-    return form && this.wrap(name, form.before, form.after);
+    for (const form of this.forms) if (form.type === type) return this.wrap(name, form);
+    return undefined;
   }
 
   /** Before v0.18, external-dns also wrote a marker with no type in its name. */
   legacyPlaceOf(name: string): string {
-    const { prefix, suffix } = this.affixes;
-    return this.wrap(name, prefix.replaceAll(TYPE_PLACEHOLDER, ''), suffix.replaceAll(TYPE_PLACEHOLDER, ''));
+    return this.wrap(name, this.legacyForm);
   }
 
   /** The set that a marker at this place vouches for. */
   markedBy(place: string): Marked | undefined {
-    const [, word, rest] = FALLBACK.exec(place) ?? [];
-    if (word && rest) return { name: rest.replace(/^_wildcard\./, '*.'), type: word.toUpperCase() as RecordType };
+    const fallback = place[0] === '_' ? FALLBACK.exec(place) : null;
+    if (fallback) {
+      const [, word = '', rest = ''] = fallback;
+      return { name: rest.replace(/^_wildcard\./, '*.'), type: word.toUpperCase() as RecordType };
+    }
+    const { wildcardReplacement } = this.affixes;
     for (const { type, before, after } of this.forms) {
       if (!place.startsWith(before)) continue;
       const tail = place.slice(before.length);
-      const labelLength = firstLabelOf(tail).length - firstLabelOf(after).length;
-      if (labelLength < 1 || !tail.startsWith(`${after}.`, labelLength)) continue;
+      const labelLength = tail.indexOf('.') - firstLabelOf(after).length;
+      if (labelLength < 1) continue;
+      if (!after && !wildcardReplacement) return { name: tail, type };
+      if (!tail.startsWith(`${after}.`, labelLength)) continue;
       const label = tail.slice(0, labelLength);
-      return {
-        name: (label === this.affixes.wildcardReplacement ? '*' : label) + tail.slice(labelLength + after.length),
-        type,
-      };
+      return { name: (label === wildcardReplacement ? '*' : label) + tail.slice(labelLength + after.length), type };
     }
     return undefined;
   }
 
-  private wrap(name: string, before: string, after: string): string {
-    const label = (isWildcard(name) && this.affixes.wildcardReplacement) || firstLabelOf(name);
-    return `${before}${label}${after}.${parentOf(name)}`;
+  private wrap(name: string, { before, after }: Form): string {
+    const replacement = this.affixes.wildcardReplacement && isWildcard(name) && this.affixes.wildcardReplacement;
+    if (!after && !replacement) return before + name;
+    return `${before}${replacement || firstLabelOf(name)}${after}.${parentOf(name)}`;
   }
 }

@@ -1,4 +1,4 @@
-import type { RecordSet, SetKey } from '../dns/record-set.ts';
+import { recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import type { Notice } from '../records/notice.ts';
 import type { ServiceKey } from '../records/objects.ts';
 import { bareKey, Edits, type StoredForm } from './edits.ts';
@@ -29,7 +29,7 @@ export class Draft {
   wakeAt: number | undefined;
   publishedFor: string | undefined;
   isUndecided = false;
-  private readonly edits = new Map<string, Edits>();
+  private readonly edits: Edits[] = [];
 
   /** With `isOneUnit` all types land together, as a change of type must. Otherwise each fails alone. */
   constructor(
@@ -39,9 +39,11 @@ export class Draft {
   ) {}
 
   editsFor({ type }: SetKey): Edits {
-    const id = this.isOneUnit ? this.name : `${this.name} ${type}`;
-    let edits = this.edits.get(id);
-    if (!edits) this.edits.set(id, (edits = new Edits(this.context.contents, this.context.storedForm)));
+    const { name, isOneUnit, context } = this;
+    const id = isOneUnit ? name : `${name} ${type}`;
+    for (const edits of this.edits) if (edits.id === id) return edits;
+    const edits = new Edits(id, context.contents, context.storedForm);
+    this.edits.push(edits);
     return edits;
   }
 
@@ -61,21 +63,18 @@ export class Draft {
     for (const { marker, value } of values) this.editsFor(key).editMarker(marker, key, { drop: [value] });
   }
 
-  /** A wanted set as the provider would store it, or undefined after saying why it cannot. */
-  stored(
-    { name, type, setIdentifier, ttl, values, properties }: RecordSet,
-    service: ServiceKey,
-  ): RecordSet | undefined {
-    const stored = this.context.storedForm({ name, type, setIdentifier, ttl, values, properties });
+  /** A set with these values as the provider would store it, or undefined after saying why it cannot. */
+  stored(set: RecordSet, values: readonly string[], service: ServiceKey): RecordSet | undefined {
+    const stored = this.context.storedForm(recordSet(set, set.ttl, values, set.properties));
     if (typeof stored !== 'string') return stored;
-    this.skip('failed', service, { name, type, setIdentifier }, stored.replace(/\.$/, ''));
+    this.skip('failed', service, set, stored.replace(/\.$/, ''));
     return undefined;
   }
 
   finish(needs: readonly string[] = []): NamePlan {
     const { name, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided } = this;
     const units: Unit[] = [];
-    for (const [id, edits] of this.edits) if (edits.actions.length > 0) units.push(edits.toUnit(id, name, needs));
+    for (const edits of this.edits) if (edits.actions.length > 0) units.push(edits.toUnit(name, needs));
     return { units, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
   }
 }

@@ -1,6 +1,7 @@
-import { kindOf, type Change } from '../dns/change.ts';
+import type { Change } from '../dns/change.ts';
 import {
-  keyOf,
+  isSameSlot,
+  recordSet,
   sameContent,
   sameProperties,
   sameValues,
@@ -29,9 +30,10 @@ export interface MarkerEdit {
 export class Edits {
   readonly actions: Action[] = [];
   needsFreshRead = false;
-  private readonly changes = new Map<string, Change>();
+  private changes: readonly Change[] = [];
 
   constructor(
+    readonly id: string,
     private readonly contents: ZoneContents,
     private readonly storedForm: StoredForm,
   ) {}
@@ -40,7 +42,7 @@ export class Edits {
   setData(key: SetKey, after: RecordSet | undefined): boolean {
     const before = this.contents.get(key);
     const unchanged = before && after && sameContent(before, after);
-    this.changes.set(keyOf(key), { key: bareKey(key), before, after: unchanged ? before : after });
+    this.put({ key: bareKey(key), before, after: unchanged ? before : after, markerOf: undefined });
     return !unchanged && before !== after;
   }
 
@@ -48,47 +50,52 @@ export class Edits {
   editMarker(markerKey: SetKey, markerOf: SetKey, { drop, add, data }: MarkerEdit): boolean {
     const key = bareKey(markerKey);
     const before = this.contents.get(key);
-    const earlier = this.changes.get(keyOf(key));
-    const kept = ((earlier ? earlier.after : before)?.values ?? []).filter((value) => !drop.includes(value));
-    const values = add === undefined ? kept : sortedValues([...kept, add]);
+    const earlier = this.changes[this.indexOf(key)];
+    const kept = (earlier ? earlier.after : before)?.values.filter((value) => !drop.includes(value));
+    const values = add === undefined ? (kept ?? []) : kept ? sortedValues([...kept, add]) : [add];
     const properties = data && key.setIdentifier ? data.properties : before?.properties;
     const unchanged = before && sameValues(before.values, values) && sameProperties(before.properties, properties);
     const after = unchanged
       ? before
       : values.length > 0
-        ? this.markerSet({ ...key, ttl: MARKER_TTL, values, properties })
+        ? this.markerSet(recordSet(key, MARKER_TTL, values, properties))
         : undefined;
-    this.changes.set(keyOf(key), { key, before, after, markerOf: bareKey(markerOf) });
+    this.put({ key, before, after, markerOf: bareKey(markerOf) });
     return before !== after;
   }
 
-  toUnit(id: string, name: string, needs: readonly string[]): Unit {
-    const changes = [...this.changes.values()];
-    return {
-      id,
-      name,
-      lane: laneOf(changes),
-      changes,
-      actions: this.actions,
-      needs,
-      needsFreshRead: this.needsFreshRead,
-    };
+  toUnit(name: string, needs: readonly string[]): Unit {
+    const { id, changes, actions, needsFreshRead } = this;
+    return { id, name, lane: laneOf(changes), changes, actions, needs, needsFreshRead };
+  }
+
+  private indexOf(key: SetKey): number {
+    let index = 0;
+    for (let it; (it = this.changes[index]) && !(it.key.name === key.name && isSameSlot(it.key, key));) index++;
+    return index;
+  }
+
+  private put(change: Change): void {
+    this.changes = this.changes.toSpliced(this.indexOf(change.key), 1, change);
   }
 
   // A marker is never cut to fit: a provider that cannot hold it refuses the unit, data included.
   private markerSet(set: RecordSet): RecordSet {
     const stored = this.storedForm(set);
-    return typeof stored === 'string' ? set : { ...stored, values: set.values };
+    return typeof stored === 'string' ? set : recordSet(stored, stored.ttl, set.values, stored.properties);
   }
 }
 
 function laneOf(changes: readonly Change[]): Lane {
-  const data = changes.filter(({ markerOf }) => !markerOf);
-  const kinds = data.map(kindOf);
-  const dropsValue = ({ before, after }: Change): boolean => {
-    const kept = new Set(after?.values);
-    return after !== undefined && (before?.values.some((value) => !kept.has(value)) ?? false);
-  };
-  if (kinds.includes('delete')) return kinds.includes('create') ? 'move' : 'removal';
-  return kinds.includes('update') && data.some(dropsValue) ? 'move' : 'bulk';
+  let creates = false;
+  let deletes = false;
+  let dropsValue = false;
+  for (const { before, after, markerOf } of changes) {
+    if (markerOf || before === after) continue;
+    if (!before) creates = true;
+    else if (!after) deletes = true;
+    else dropsValue ||= new Set([...before.values, ...after.values]).size > after.values.length;
+  }
+  if (deletes) return creates ? 'move' : 'removal';
+  return dropsValue ? 'move' : 'bulk';
 }

@@ -6,34 +6,45 @@ import { Draft, type PlanContext } from './draft.ts';
 import type { NamePlan } from './plan.ts';
 import { publish } from './publish.ts';
 import { retire } from './retire.ts';
+import type { Mark } from './zone-contents.ts';
 
 export function answersWithAddresses(type: string): boolean {
   return isAddressType(type) || type === 'CNAME';
 }
 
+const isCname = ({ type }: RecordSet): boolean => type === 'CNAME';
+const isForecast = ({ forecast }: WantedSet): boolean => forecast;
+
 /** Compares what is wanted at one name with what one zone holds there. */
 export function planName(name: string, wanted: WantedName, context: PlanContext): NamePlan {
   const { contents } = context;
-  const hasForecast = wanted.sets.some(({ forecast }) => forecast);
-  const sets = hasForecast ? wanted.sets.flatMap((set) => withKnownValues(set, context)) : wanted.sets;
-  const isCname = ({ type }: { type: string }): boolean => type === 'CNAME';
-  const isOneUnit = sets.some(isCname) || contents.at(name).some(isCname) || changesFamily(sets, contents.at(name));
+  const sets = wanted.sets.some(isForecast) ? wanted.sets.flatMap((set) => withKnownValues(set, context)) : wanted.sets;
+  const present = contents.at(name);
+  const isOneUnit = sets.some(isCname) || present.some(isCname) || changesFamily(sets, present);
   const draft = new Draft(name, context, isOneUnit);
-  draft.notices.push(...wanted.notices);
+  for (const notice of wanted.notices) draft.notices.push(notice);
 
-  const replaced = new Set<RecordSet>();
+  const replaced: RecordSet[] = [];
   for (const set of sets) {
     if (publish(draft, set, replaced) && answersWithAddresses(set.type))
       draft.publishedFor = namespaceOf(set.services[0]);
   }
+  const marks = contents.marksAt(name);
+  const unwanted = marks.length > 0 ? marks.filter(({ key }) => !sets.some((set) => isSameSlot(set, key))) : marks;
+  if (unwanted.length + draft.yielded.length > 0) retireAll(draft, unwanted, { ...wanted, sets }, replaced);
+  return draft.finish(srvTargetsOf(sets));
+}
 
+function retireAll(draft: Draft, unwanted: readonly Mark[], wanted: WantedName, replaced: readonly RecordSet[]): void {
+  const { context } = draft;
+  const { contents } = context;
+  const { sets } = wanted;
   // What the provider cannot store is like any other bad value: nothing at the name is removed meanwhile.
   const doubt = draft.skips.some(({ kind }) => kind === 'failed') ? 'frozen' : wanted.doubt;
-  const unwanted = contents.marksAt(name).filter(({ key }) => !sets.some((set) => isSameSlot(set, key)));
   for (const mark of [...unwanted, ...draft.yielded]) {
     const { type } = mark.key;
     const current = contents.get(mark.key);
-    if (current && replaced.has(current)) continue;
+    if (current && replaced.includes(current)) continue;
     if (doubt === 'frozen' || (doubt && type !== 'TXT')) {
       if (current && answersWithAddresses(type)) draft.publishedFor ??= namespaceOf(mark.service);
       continue;
@@ -43,7 +54,6 @@ export function planName(name: string, wanted: WantedName, context: PlanContext)
     const isSpare = unwanted.some(({ key }) => key.type === type && keyOf(key) < keyOf(mark.key) && contents.get(key));
     retire(draft, mark, context.fateOf(mark), !isSuperseded && !isSpare && !wanted.withheld.includes(type));
   }
-  return draft.finish(srvTargetsOf(sets));
 }
 
 function srvTargetsOf(sets: readonly WantedSet[]): string[] {
@@ -54,10 +64,15 @@ function srvTargetsOf(sets: readonly WantedSet[]): string[] {
 
 /** Whether every address of the name gives way to those of the other family, which must not leave it empty meanwhile. */
 function changesFamily(wanted: readonly RecordSet[], current: readonly RecordSet[]): boolean {
-  const family = wanted.find(({ type }) => isAddressType(type))?.type;
-  const addresses = current.filter(({ type }) => isAddressType(type));
-  const isWanted = ({ type }: RecordSet): boolean => wanted.some((it) => it.type === type);
-  return family !== undefined && addresses.length > 0 && !addresses.some(isWanted);
+  let changes = false;
+  for (const { type } of current) {
+    if (!isAddressType(type)) continue;
+    for (const set of wanted) {
+      if (set.type === type) return false;
+      changes ||= isAddressType(set.type);
+    }
+  }
+  return changes;
 }
 
 /** Where a forecast has no addresses to offer, those that are published are the best guess. */

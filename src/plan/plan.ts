@@ -60,6 +60,11 @@ export interface NamePlan {
 
 export const NO_PLAN: NamePlan = { units: [], skips: [], notices: [], toConfirm: [] };
 
+/** Whether there is something to say, or to come back for. */
+export function hasRemarks({ skips, notices, wakeAt }: NamePlan): boolean {
+  return skips.length + notices.length > 0 || wakeAt !== undefined;
+}
+
 export const POLICIES = ['sync', 'upsert-only', 'create-only'] as const;
 export type Policy = (typeof POLICIES)[number];
 

@@ -13,7 +13,7 @@ import { fateOf, type Evidence, type FateSettings } from './fate.ts';
 import { planPurge, planRelease } from './handover.ts';
 import { answersWithAddresses, planName } from './plan-name.ts';
 import { NO_PLAN, type NamePlan, type Policy, type Unit } from './plan.ts';
-import type { ZoneContents } from './zone-contents.ts';
+import type { Mark, ZoneContents } from './zone-contents.ts';
 import { delegationAbove, ZoneRouter, type PlanZone } from './zones.ts';
 
 export type Goal = { readonly kind: 'sync' | 'adopt' | 'purge' } | { readonly kind: 'release'; readonly to: string };
@@ -35,17 +35,24 @@ export interface Constraints {
 export interface Planned<Zone> {
   readonly name: string;
   /** For each zone that could hold the name and has been read. */
-  readonly plans: readonly (readonly [Zone, NamePlan])[];
+  readonly plans: readonly { readonly zone: Zone; readonly plan: NamePlan }[];
   /** Notices that belong to no zone. */
   readonly notices: readonly Notice[];
 }
 
 /** In place of a namespace. SRV sets neither gain nor lose a value for such a name. */
 const UNDECIDED = '?';
+const UNCONSTRAINED: Constraints = {};
 const NOTHING: WantedName = { sets: [], doubt: undefined, withheld: [], notices: [] };
+
+const isUnread = ({ contents }: PlanZone): boolean => !contents;
 
 function namesAtAndAbove(name: string): string[] {
   return name ? [name, ...namesAtAndAbove(parentOf(name))] : [];
+}
+
+function proxyOf(set: RecordSet | undefined): string | undefined {
+  return set?.properties && Object.keys(set.properties).find((key) => key.endsWith('-proxied'));
 }
 
 function spanNamespaces(requests: Iterable<Request>): boolean {
@@ -59,6 +66,7 @@ export class Planner<Zone extends PlanZone> {
   router = new ZoneRouter<Zone>([]);
   /** By zone, each name that is asked of it, with the namespace whose addresses it will hold, if any. */
   private readonly routed = new WeakMap<Zone, Map<string, string | undefined>>();
+  private lastContext: { context: PlanContext; now: number; constraints: Constraints } | undefined;
 
   constructor(
     private readonly catalog: Catalog,
@@ -82,6 +90,11 @@ export class Planner<Zone extends PlanZone> {
     return [...this.routedTo(zone).keys(), ...(zone.contents?.markedNames() ?? [])];
   }
 
+  /** Whether a name is asked for, or is ours in a zone. A marker's own name is usually neither. */
+  concerns(name: string, zone: Zone): boolean {
+    return this.isAsked(name) || Boolean(zone.contents?.marksAt(name).length);
+  }
+
   *plan(names: Iterable<string>, now: number): Iterable<Planned<Zone>> {
     const srvNames = new Set<string>();
     for (const name of names) {
@@ -91,30 +104,14 @@ export class Planner<Zone extends PlanZone> {
     for (const name of srvNames) yield this.planEverywhere(name, now, new Set());
   }
 
-  planIn(zone: Zone, name: string, now: number, constraints: Constraints = {}): NamePlan {
+  planIn(zone: Zone, name: string, now: number, constraints = UNCONSTRAINED): NamePlan {
     const { contents } = zone;
     const { domainFilter, recordTypes } = this.catalog.settings;
     if (!contents || !passesFilter(name, domainFilter)) return NO_PLAN;
-    // Most such names are markers' own.
-    if (contents.marksAt(name).length + this.catalog.offersAt(name).length === 0) return NO_PLAN;
-    const { goal, policy } = this.settings;
-    const settings = constraints.noParking ? { ...this.settings, lingerMs: 0 } : this.settings;
-    const isInZone = (place: string): boolean => place.endsWith(`.${zone.name}`);
-    const context: PlanContext = {
-      owner: this.owner,
-      contents,
-      policy: goal.kind === 'purge' || goal.kind === 'release' ? 'sync' : policy,
-      storedForm: zone.storedForm,
-      sharedSets: zone.capabilities.sharedSets,
-      adoptsUnowned: goal.kind === 'adopt',
-      noGrowth: constraints.noGrowth ?? false,
-      isInZone,
-      mayWriteAt: (place) => isInZone(place) && passesFilter(place, domainFilter),
-      fateOf: (mark) =>
-        recordTypes.includes(mark.key.type as RecordType)
-          ? fateOf(mark, this.catalog, this.evidence, settings, now)
-          : { kind: 'stay' },
-    };
+    // Most such names are markers' own, or wait for the first list of their pods.
+    if (this.catalog.offersAt(name).length === 0 && contents.marksAt(name).every(this.isAwaitingInputs)) return NO_PLAN;
+    const { goal } = this.settings;
+    const context = this.contextFor(zone, contents, now, constraints);
     if (goal.kind === 'purge' || goal.kind === 'release') {
       const marks = contents
         .marksAt(name)
@@ -132,7 +129,39 @@ export class Planner<Zone extends PlanZone> {
     return { ...plan, units: plan.units.filter(isForGoal), notices: plan.notices.concat(proxyNotice ?? []) };
   }
 
-  wantedIn(zone: Zone, contents: ZoneContents, name: string, { without }: Constraints = {}): WantedName {
+  private readonly isAwaitingInputs = ({ service }: Mark): boolean =>
+    this.catalog.publication(service)?.state === 'pending';
+
+  /** One round's names share it. */
+  private contextFor(zone: Zone, contents: ZoneContents, now: number, constraints: Constraints): PlanContext {
+    const last = this.lastContext;
+    if (last?.context.contents === contents && last.now === now && last.constraints === constraints)
+      return last.context;
+    const { domainFilter, recordTypes } = this.catalog.settings;
+    const { goal, policy } = this.settings;
+    const settings = constraints.noParking ? { ...this.settings, lingerMs: 0 } : this.settings;
+    const ending = `.${zone.name}`;
+    const isInZone = (place: string): boolean => place.endsWith(ending);
+    const context: PlanContext = {
+      owner: this.owner,
+      contents,
+      policy: goal.kind === 'purge' || goal.kind === 'release' ? 'sync' : policy,
+      storedForm: zone.storedForm,
+      sharedSets: zone.capabilities.sharedSets,
+      adoptsUnowned: goal.kind === 'adopt',
+      noGrowth: constraints.noGrowth ?? false,
+      isInZone,
+      mayWriteAt: (place) => isInZone(place) && passesFilter(place, domainFilter),
+      fateOf: (mark) =>
+        recordTypes.includes(mark.key.type as RecordType)
+          ? fateOf(mark, this.catalog, this.evidence, settings, now)
+          : { kind: 'stay' },
+    };
+    this.lastContext = { context, now, constraints };
+    return context;
+  }
+
+  wantedIn(zone: Zone, contents: ZoneContents, name: string, { without } = UNCONSTRAINED): WantedName {
     const route = this.router.routeOf(name);
     const delegation = delegationAbove(name, zone.name, contents);
     if (!route.chosen.includes(zone) || delegation) {
@@ -142,7 +171,7 @@ export class Planner<Zone extends PlanZone> {
         ? requests.map(({ service }): Notice => ({ service: service.key, kind: 'skipped', text }))
         : [];
       // A copy that was left in a parent zone goes only once the deeper zone is known to be there.
-      const isMoving = requests.length > 0 && route.chosen.some((it) => !it.contents);
+      const isMoving = requests.length > 0 && route.chosen.some(isUnread);
       return {
         ...NOTHING,
         notices,
@@ -152,7 +181,7 @@ export class Planner<Zone extends PlanZone> {
     }
 
     // Which namespace was first is in the markers, and those may be in a zone that has not been read.
-    if (route.enclosing.some((it) => !it.contents) && this.isContested(name)) return { ...NOTHING, doubt: 'frozen' };
+    if (route.enclosing.some(isUnread) && this.isContested(name)) return { ...NOTHING, doubt: 'frozen' };
 
     const isPublicHalf = route.isSplit && zone.visibility !== 'private';
     let targetUnknown = false;
@@ -181,6 +210,10 @@ export class Planner<Zone extends PlanZone> {
     return namesAtAndAbove(name).filter((it) => spanNamespaces(this.catalog.tenancy.requestsFor(it)));
   }
 
+  private isAsked(name: string): boolean {
+    return this.catalog.offersAt(name).length > 0 || this.catalog.tenancy.requestsFor(name).size > 0;
+  }
+
   private isContested(name: string): boolean {
     const askers = distinctRequests(this.catalog.offersAt(name));
     const holders = namesAtAndAbove(name).flatMap((it) => [...this.catalog.tenancy.requestsFor(it)]);
@@ -189,17 +222,18 @@ export class Planner<Zone extends PlanZone> {
 
   private planEverywhere(name: string, now: number, dependents: Set<string>): Planned<Zone> {
     const { enclosing, chosen } = this.router.routeOf(name);
-    const isAsked = this.catalog.offersAt(name).length > 0 || this.catalog.tenancy.requestsFor(name).size > 0;
-    const plans: [Zone, NamePlan][] = [];
+    const isAsked = this.isAsked(name);
+    const plans: Planned<Zone>['plans'][number][] = [];
     for (const zone of enclosing) {
       const plan = this.planIn(zone, name, now);
       const routed = this.routedTo(zone);
-      const wasUnread = !routed.has(name);
       const holder = plan.publishedFor ?? (plan.isUndecided ? UNDECIDED : undefined);
-      if (routed.get(name) !== holder || wasUnread) for (const it of this.catalog.srvNamesFor(name)) dependents.add(it);
-      if (isAsked) routed.set(name, holder);
-      else routed.delete(name);
-      if (zone.contents) plans.push([zone, plan]);
+      if (!isAsked) routed.delete(name);
+      else if (routed.get(name) !== holder || !routed.has(name)) {
+        this.catalog.srvNamesFor(name, dependents);
+        routed.set(name, holder);
+      }
+      if (zone.contents) plans.push({ zone, plan });
     }
     return { name, plans, notices: this.zonelessNotices(name, chosen.length > 0) };
   }
@@ -208,7 +242,7 @@ export class Planner<Zone extends PlanZone> {
     if (!passesFilter(name, this.catalog.settings.domainFilter)) {
       return this.catalog.wanted(name, { isApex: false, setIdentifiers: true, admits: () => true }).notices;
     }
-    if (hasZone) return [];
+    if (hasZone) return NO_PLAN.notices;
     return distinctRequests(this.catalog.offersAt(name)).map(({ service, hostname }) => ({
       service: service.key,
       kind: 'skipped',
@@ -227,18 +261,17 @@ export class Planner<Zone extends PlanZone> {
   /** Whether an SRV target is planned, but not in its zone yet. */
   isComing(target: string, zone: Zone, srvName: string): boolean {
     const home = this.homeOfTarget(target, zone, srvName);
-    if (!home || this.routedTo(home).get(target) === undefined) return false;
-    return !home.contents?.at(target).some(({ type }) => answersWithAddresses(type));
+    if (!home) return false;
+    for (const { type } of home.contents?.at(target) ?? []) if (answersWithAddresses(type)) return false;
+    return this.routedTo(home).get(target) !== undefined;
   }
 
   /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */
   private proxyNotice(name: string, contents: ZoneContents, { units }: NamePlan): Notice | undefined {
-    const proxyOf = (set: RecordSet | undefined): string | undefined =>
-      set?.properties && Object.keys(set.properties).find((key) => key.endsWith('-proxied'));
     let proxied = proxyOf(contents.at(name).find(proxyOf));
     for (const { actions } of units) for (const { after } of actions) proxied ??= proxyOf(after);
     const offer = proxied && this.catalog.offersAt(name).find(({ role }) => role === 'pod');
-    if (!offer || this.catalog.srvNamesFor(name).length === 0) return undefined;
+    if (!offer || this.catalog.srvNamesFor(name).size === 0) return undefined;
     const text = `its SRV records point at names with ${proxied}, which answer with the proxy's addresses; turn it off, or leave srv out of publish.`;
     return { service: offer.request.service.key, kind: 'annotation', text };
   }

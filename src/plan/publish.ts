@@ -1,5 +1,5 @@
-import { sameContent, sortedValues, type RecordSet } from '../dns/record-set.ts';
-import { resourceFor, type Claim } from '../ownership/marker.ts';
+import { recordSet, sameContent, sameValues, sortedValues, type RecordSet } from '../dns/record-set.ts';
+import type { Claim } from '../ownership/marker.ts';
 import type { WantedSet } from '../records/merge.ts';
 import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
 import { quoted } from '../util/wording.ts';
@@ -18,7 +18,7 @@ interface Outcome {
 }
 
 /** Plans one wanted set. Sets of ours that it replaces are added to `replaced`. Returns whether it will be ours. */
-export function publish(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>): boolean {
+export function publish(draft: Draft, wanted: WantedSet, replaced: RecordSet[]): boolean {
   if (isInPlace(wanted, draft.context)) return true;
   const standing = standingOf(wanted, wanted.services, draft.context);
   const shares = wanted.shared && draft.context.sharedSets;
@@ -34,33 +34,34 @@ export function publish(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet
   if (!outcome) return isOurs;
   const changesExisting = standing.current && !(isOurs && sameContent(standing.current, outcome.data));
   if (changesExisting && draft.isForbidden('update', wanted.services[0], wanted)) return isOurs;
-  if (!standing.current && !clearTheWay(draft, wanted, replaced)) return false;
+  const isBesideOthers = !standing.current && draft.context.contents.at(wanted.name).length > 0;
+  if (isBesideOthers && !clearTheWay(draft, wanted, replaced)) return false;
   write(draft, wanted, standing, outcome);
   return true;
 }
 
 /** Nearly every set, nearly always: ours alone, as wanted, with nothing of external-dns's left beside it. */
 function isInPlace(wanted: WantedSet, { contents, owner, storedForm }: PlanContext): boolean {
-  const { name, type, ttl, values, properties, setIdentifier, shared, forecast, fleeting, services } = wanted;
+  const { name, ttl, values, properties, setIdentifier, shared, forecast, fleeting, services } = wanted;
   const mark = contents.markOf(wanted);
-  const current = contents.get(wanted);
+  const current = mark && contents.get(wanted);
   if (!mark || !current || setIdentifier || shared || forecast || current.values.length !== values.length) return false;
   const { claim, marker, service } = mark;
   const isPlainClaim = !claim.share && claim.parkedUntil === undefined && Boolean(claim.fleeting) === fleeting;
   if (!isPlainClaim || marker.values.length > 1 || !services.includes(service)) return false;
-  if (contents.at(owner.places.legacyPlaceOf(name)).some((set) => set.type === 'TXT')) return false;
-  const stored = storedForm({ name, type, ttl, values: values.length > 1 ? values.toSorted() : values, properties });
+  for (const { type } of contents.at(owner.places.legacyPlaceOf(name))) if (type === 'TXT') return false;
+  const stored = storedForm(recordSet(wanted, ttl, values.length > 1 ? values.toSorted() : values, properties));
   return typeof stored !== 'string' && sameContent(current, stored);
 }
 
 function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: boolean): boolean {
   const { owner, contents, adoptsUnowned } = draft.context;
   const { current, markerKey, ours, adoptable, rivals } = standing;
-  const [service] = wanted.services;
+  const service = wanted.services[0];
   const conflict = (reason: string): false => (draft.skip('conflict', service, wanted, reason), false);
 
-  const opponents = rivals.filter((rival) => !(shares && rival.share));
-  const [opponent] = opponents;
+  const opponents = shares ? rivals.filter(({ share }) => !share) : rivals;
+  const opponent = opponents[0];
   if (opponent) {
     conflict(describeRival(opponent, owner, shares));
     if (ours.length === 0) return false;
@@ -92,8 +93,8 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
     return conflict('it exists with no owner; choose another name, or take it over with poddns adopt');
   }
 
-  const mark = contents.markOf(wanted);
-  if (!mark || !current || wanted.services.includes(mark.service)) return true;
+  const mark = current && contents.markOf(wanted);
+  if (!mark || wanted.services.includes(mark.service)) return true;
   const fate = draft.context.fateOf(mark);
   draft.isUndecided ||= fate.kind === 'stay' || fate.kind === 'confirm';
   if (namespaceOf(mark.service) === namespaceOf(service) || (wanted.shared && mark.claim.share))
@@ -109,11 +110,11 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
 /** The set as it should be stored, or undefined if it cannot be. */
 function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: boolean): Outcome | undefined {
   const { current, rivals } = standing;
-  const [service] = wanted.services;
+  const service = wanted.services[0];
   if (wanted.values.includes(FORECAST_ADDRESS)) {
     return { data: { ...bareKey(wanted), ttl: wanted.ttl, values: [FORECAST_ADDRESS] }, share: undefined };
   }
-  const own = [...standing.ours, ...standing.adoptable].map(({ claim }) => claim);
+  const own = shares ? [...standing.ours, ...standing.adoptable].map(({ claim }) => claim) : [];
   const kept = shares && own.length + rivals.length > 0 ? valuesOfOthers(current, own, rivals) : [];
   let limit = wanted.type === 'CNAME' ? 1 : wanted.maxValues;
   let candidates = wanted.values;
@@ -125,13 +126,11 @@ function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: 
   }
 
   const fitting = valuesThatFit(candidates, kept, limit);
-  const stored = draft.stored(
-    { ...wanted, values: kept.length > 0 ? [...new Set([...kept, ...fitting])] : fitting },
-    service,
-  );
+  const offered = kept.length > 0 ? [...new Set([...kept, ...fitting])] : fitting;
+  const stored = draft.stored(wanted, offered, service);
   if (!stored) return undefined;
-  const storedValues = new Set(stored.values);
-  const mine = fitting.filter((value) => storedValues.has(value));
+  const storedValues = sameValues(stored.values, offered) ? undefined : new Set(stored.values);
+  const mine = storedValues ? fitting.filter((value) => storedValues.has(value)) : fitting;
   if (mine.length < wanted.values.length && !draft.context.noGrowth) {
     const cause =
       fitting.length < wanted.values.length ? 'max-values allows beside the other owners' : 'the provider allows';
@@ -139,13 +138,13 @@ function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: 
     draft.notices.push({ service, kind: 'skipped', text });
   }
   const joins = shares && rivals.some(isLive) && current;
-  const data = {
-    ...stored,
-    ttl: shares ? agreedTtl(rivals, stored.ttl) : stored.ttl,
+  const data = recordSet(
+    stored,
+    shares ? agreedTtl(rivals, stored.ttl) : stored.ttl,
+    sortedValues(kept.length > 0 ? [...kept, ...mine] : mine),
     // Owners that disagreed about these would undo each other for ever.
-    properties: joins ? current.properties : stored.properties,
-    values: sortedValues([...kept, ...mine]),
-  };
+    joins ? current.properties : stored.properties,
+  );
   if (data.values.length === 0) return undefined;
   if (mine.length > 0) return { data, share: shares ? shareOf(stored.ttl, mine) : undefined };
   if (standing.ours.length > 0)
@@ -154,9 +153,9 @@ function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: 
 }
 
 /** A CNAME excludes other types, and a plain set those with an identifier. Removes what is in the way, if it may. */
-function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>): boolean {
+function clearTheWay(draft: Draft, wanted: WantedSet, replaced: RecordSet[]): boolean {
   const { contents, owner } = draft.context;
-  const [service] = wanted.services;
+  const service = wanted.services[0];
   const excludes = ({ type, setIdentifier }: RecordSet): boolean =>
     type === wanted.type
       ? !setIdentifier !== !wanted.setIdentifier
@@ -166,7 +165,9 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>):
     set.type === wanted.type &&
     wanted.setIdentifier === `${set.setIdentifier}-${wanted.values[0]}` &&
     standingOf(set, wanted.services, draft.context).adoptable.length > 0;
-  const obstacles = contents.at(wanted.name).filter((set) => (excludes(set) || isUnsplit(set)) && !replaced.has(set));
+  const obstacles = contents
+    .at(wanted.name)
+    .filter((set) => (excludes(set) || isUnsplit(set)) && !replaced.includes(set));
   const found = obstacles.map((set) => ({ set, standing: standingOf(set, wanted.services, draft.context) }));
   // A legacy marker sits at the name itself, and goes with the set that it marks.
   const leaving = found.flatMap(({ standing }) => standing.adoptable);
@@ -200,7 +201,7 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: Set<RecordSet>):
   if (obstacles.length > 0 && draft.isForbidden('removal', service, wanted)) return false;
 
   for (const { set, standing } of standings) {
-    replaced.add(set);
+    replaced.push(set);
     const key = bareKey(set);
     const from = standing.adoptable[0]?.claim.owner;
     if (from !== undefined)
@@ -218,7 +219,7 @@ function write(draft: Draft, wanted: WantedSet, standing: Standing, { data, shar
   const { forecast, fleeting } = wanted;
   // A preview from files speaks for whichever cluster wrote the marker.
   const cluster = mark?.claim.cluster ?? owner.settings.cluster;
-  const add = owner.write({ owner: owner.name, cluster, resource: resourceFor(service), fleeting, share });
+  const add = owner.write(service, cluster, fleeting, share);
 
   const key = bareKey(wanted);
   const edits = draft.editsFor(key);

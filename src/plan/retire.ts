@@ -66,7 +66,7 @@ function park(draft: Draft, mark: Mark, { ours }: Standing, current: RecordSet, 
   const { service, until } = fate;
   const values =
     isAddressType(key.type) && !current.values.every(fate.keepsValue) ? [PARKING_ADDRESS[key.type]] : current.values;
-  const after = values === current.values ? current : draft.stored({ ...current, values }, service);
+  const after = values === current.values ? current : draft.stored(current, values, service);
   if (!after) return;
   draft.wakeAt = Math.min(draft.wakeAt ?? Infinity, until * 1000);
 

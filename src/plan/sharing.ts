@@ -35,7 +35,12 @@ export function valuesOfOthers(
 }
 
 /** As many of our values as fit beside the others', in order of preference. */
-export function valuesThatFit(wanted: readonly string[], kept: readonly string[], maxValues: number): string[] {
+export function valuesThatFit(
+  wanted: readonly string[],
+  kept: readonly string[],
+  maxValues: number,
+): readonly string[] {
+  if (kept.length + wanted.length <= maxValues) return wanted;
   const free = new Set(kept);
   let room = maxValues - kept.length;
   return wanted.filter((value) => free.has(value) || room-- > 0);

@@ -30,6 +30,8 @@ export interface Lookup {
   readonly mayWriteAt: (place: string) => boolean;
 }
 
+const NONE: readonly never[] = [];
+
 export function standingOf(
   key: SetKey,
   askers: readonly ServiceKey[],
@@ -39,6 +41,14 @@ export function standingOf(
   const { places } = owner;
   const current = contents.get(key);
   const place = contents.markOf(key)?.marker.name ?? places.placeOf(name, type, mayWriteAt);
+  const markerKey = place === undefined ? undefined : { name: place, type: 'TXT', setIdentifier };
+  const usualPlace = places.externalDnsPlaceOf(name, type);
+  const legacyPlace = places.legacyPlaceOf(name);
+  const isEmpty = (at: string | undefined): boolean => at === undefined || contents.at(at).length === 0;
+  // A new pod's name, where nobody can have a claim.
+  if (!current && usualPlace === place && isEmpty(place) && isEmpty(legacyPlace))
+    return { current, markerKey, ours: NONE, adoptable: NONE, rivals: NONE, isPlaceTaken: false };
+
   const valuesAt = (at: string | undefined): MarkerValue[] => {
     const marker = at === undefined ? undefined : contents.get({ name: at, type: 'TXT', setIdentifier });
     if (!marker) return [];
@@ -47,10 +57,8 @@ export function standingOf(
       return claim ? [{ marker, value, claim }] : [];
     });
   };
-
   const atPlace = valuesAt(place);
   // external-dns may have marked it where we do not write, and its older releases mark an alias as a CNAME.
-  const usualPlace = places.externalDnsPlaceOf(name, type);
   const isOursAlone = atPlace.length > 0 && atPlace.every(({ claim }) => owner.holds(claim));
   const elsewhere = [
     ...(usualPlace === place || isOursAlone || places.markedBy(usualPlace ?? '')?.name !== name
@@ -59,7 +67,6 @@ export function standingOf(
     ...(current?.unmodelled === 'alias' ? valuesAt(places.externalDnsPlaceOf(name, 'CNAME')) : []),
   ];
   const typed = [...atPlace, ...elsewhere];
-  const legacyPlace = places.legacyPlaceOf(name);
   const legacy =
     type === 'AAAA' || type === 'TXT' || isTypedMarkerPlace(legacyPlace, owner, contents) ? [] : valuesAt(legacyPlace);
 
@@ -71,7 +78,7 @@ export function standingOf(
     set.type === 'CNAME' || set.type === 'NS' || (set.type === 'TXT' && set.values.some((value) => !owner.read(value)));
   return {
     current,
-    markerKey: place === undefined ? undefined : { name: place, type: 'TXT', setIdentifier },
+    markerKey,
     ours,
     adoptable: [...typed, ...legacy].filter(isAdoptable),
     rivals,

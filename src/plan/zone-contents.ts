@@ -1,6 +1,6 @@
 import type { Change } from '../dns/change.ts';
 import { isSameSlot, type RecordSet, type SetKey } from '../dns/record-set.ts';
-import { serviceOf, type Claim } from '../ownership/marker.ts';
+import type { Claim } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { ServiceKey } from '../records/objects.ts';
 import { Groups } from '../util/groups.ts';
@@ -17,7 +17,8 @@ const NONE: readonly never[] = [];
 
 /** What we know to be in one zone, with an index of what is ours. */
 export class ZoneContents {
-  readonly counts = { sets: 0, values: 0, owned: 0 };
+  /** `cuts` are NS and DNAME sets, the apex's own included. */
+  readonly counts = { sets: 0, values: 0, owned: 0, cuts: 0 };
   private readonly sets = new Map<string, readonly RecordSet[]>();
   private readonly marks = new Map<string, readonly Mark[]>();
   private readonly namesByService = new Groups<ServiceKey, string>();
@@ -34,7 +35,8 @@ export class ZoneContents {
   }
 
   get(key: SetKey): RecordSet | undefined {
-    return this.at(key.name).find((set) => isSameSlot(set, key));
+    for (const set of this.at(key.name)) if (isSameSlot(set, key)) return set;
+    return undefined;
   }
 
   all(): RecordSet[] {
@@ -46,7 +48,8 @@ export class ZoneContents {
   }
 
   markOf(key: SetKey): Mark | undefined {
-    return this.marksAt(key.name).find((mark) => isSameSlot(mark.key, key));
+    for (const mark of this.marksAt(key.name)) if (isSameSlot(mark.key, key)) return mark;
+    return undefined;
   }
 
   markedNames(): Iterable<string> {
@@ -58,13 +61,14 @@ export class ZoneContents {
   }
 
   put(set: RecordSet): void {
-    this.delete(set);
-    this.sets.set(set.name, this.at(set.name).concat(set));
+    if (this.sets.has(set.name)) this.delete(set);
+    append(this.sets, set.name, set);
+    if (isCut(set)) this.counts.cuts++;
     this.counts.sets++;
     this.counts.values += set.values.length;
     const mark = this.markIn(set);
     if (!mark) return;
-    this.marks.set(mark.key.name, this.marksAt(mark.key.name).concat(mark));
+    append(this.marks, mark.key.name, mark);
     this.namesByService.add(mark.service, mark.key.name);
     this.counts.owned++;
   }
@@ -77,6 +81,7 @@ export class ZoneContents {
       key.name,
       this.at(key.name).filter((it) => it !== set),
     );
+    if (isCut(set)) this.counts.cuts--;
     this.counts.sets--;
     this.counts.values -= set.values.length;
     const mark = this.markIn(set);
@@ -106,7 +111,7 @@ export class ZoneContents {
     if (marker.type !== 'TXT' || marker.unmodelled) return undefined;
     for (const value of marker.values) {
       const claim = this.owner.read(value);
-      const service = claim && this.owner.holds(claim) && serviceOf(claim);
+      const service = claim && this.owner.serviceHeld(claim);
       const marked = service && this.owner.places.markedBy(marker.name);
       if (marked)
         return {
@@ -118,6 +123,12 @@ export class ZoneContents {
     }
     return undefined;
   }
+}
+
+export const isCut = ({ type }: RecordSet): boolean => type === 'NS' || type === 'DNAME';
+
+function append<Item>(map: Map<string, readonly Item[]>, key: string, item: Item): void {
+  map.set(key, map.get(key)?.concat([item]) ?? [item]);
 }
 
 function setOrDelete<Item>(map: Map<string, readonly Item[]>, key: string, items: readonly Item[]): void {

@@ -1,7 +1,7 @@
 import { parentOf } from '../dns/names.ts';
 import { groupBy } from '../util/groups.ts';
 import type { StoredForm } from './edits.ts';
-import type { ZoneContents } from './zone-contents.ts';
+import { isCut, type ZoneContents } from './zone-contents.ts';
 
 /** A zone as the planner sees it. */
 export interface PlanZone {
@@ -23,13 +23,18 @@ export interface Route<Zone> {
   readonly isSplit: boolean;
 }
 
+const NO_ROUTE: Route<never> = { enclosing: [], chosen: [], isSplit: false };
+
 /** Finds the zones for a name, at a cost that does not depend on how many there are. */
 export class ZoneRouter<Zone extends PlanZone> {
   private readonly byName: Map<string, Zone[]>;
-  private readonly routes = new Map<string, Route<Zone>>();
+  private readonly routes: Map<string, Route<Zone>>;
+  private readonly longestApex: number;
 
   constructor(readonly zones: readonly Zone[]) {
     this.byName = groupBy(zones, ({ name }) => name);
+    this.routes = new Map(zones.map(({ name }) => [name, this.routeUnder(name)]));
+    this.longestApex = zones.reduce((longest, { name }) => Math.max(longest, name.length), 0);
   }
 
   isApex(name: string): boolean {
@@ -37,11 +42,11 @@ export class ZoneRouter<Zone extends PlanZone> {
   }
 
   routeOf(name: string): Route<Zone> {
-    let apex = name;
-    while (apex && !this.byName.has(apex)) apex = parentOf(apex);
-    let route = this.routes.get(apex);
-    if (!route) this.routes.set(apex, (route = this.routeUnder(apex)));
-    return route;
+    for (let apex = name; apex; apex = parentOf(apex)) {
+      const route = apex.length <= this.longestApex && this.routes.get(apex);
+      if (route) return route;
+    }
+    return NO_ROUTE;
   }
 
   private routeUnder(apex: string): Route<Zone> {
@@ -55,8 +60,11 @@ export class ZoneRouter<Zone extends PlanZone> {
 
 /** The name below which a zone has handed `name` to other servers, if it has. */
 export function delegationAbove(name: string, zoneName: string, contents: ZoneContents): string | undefined {
+  const { cuts } = contents.counts;
+  // Most zones delegate nothing.
+  if (cuts === 0 || (cuts === 1 && contents.at(zoneName).some(isCut))) return undefined;
   for (let above = name; above !== zoneName && above; above = parentOf(above)) {
-    if (contents.at(above).some(({ type }) => type === 'NS' || (type === 'DNAME' && above !== name))) return above;
+    for (const { type } of contents.at(above)) if (type === 'NS' || (type === 'DNAME' && above !== name)) return above;
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 import type { Change } from '../dns/change.ts';
 import { isWithin, zoneMayPassFilter } from '../dns/names.ts';
-import { sameValues, type RecordSet } from '../dns/record-set.ts';
+import { recordSet, sameValues, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import type { ProviderContext, Weight, Zone } from './provider.ts';
 
 // What providers share when they store standard DNS and nothing more: no ids, routing policies or proxies.
@@ -18,7 +18,7 @@ export function zonesNamed(names: readonly string[], context: ProviderContext, r
 export interface SetLimits {
   readonly minTtl: number;
   readonly bytes: number;
-  bytesOf(value: string): number;
+  bytesOf(key: SetKey, value: string): number;
 }
 
 /** See `Provider.storedForm`. */
@@ -28,16 +28,15 @@ export function plainForm(zone: Zone, set: RecordSet, limits: SetLimits): Record
   if (set.setIdentifier) return 'Plain DNS has no set identifiers; remove the set-identifier annotation.';
   if (type === 'CNAME' && name === zone.name) return "A zone's apex cannot be a CNAME; choose a name below it.";
 
-  const values: string[] = [];
-  let room = limits.bytes;
-  for (const value of type === 'CNAME' ? set.values.slice(0, 1) : set.values) {
-    room -= limits.bytesOf(value);
-    if (room < 0) break;
-    // UTF-8 cannot hold half of a surrogate pair.
-    values.push(type === 'TXT' ? value.toWellFormed() : value);
-  }
-  if (values.length === 0) return `No ${type} value of ${name} fits in ${limits.bytes} bytes; shorten it.`;
-  return { name, type, ttl: Math.min(MAX_TTL, Math.max(limits.minTtl, set.ttl)), values };
+  const most = type === 'CNAME' ? Math.min(1, set.values.length) : set.values.length;
+  let count = 0;
+  for (let room = limits.bytes; count < most; count++)
+    if ((room -= limits.bytesOf(set, set.values[count] ?? '')) < 0) break;
+  if (count === 0) return `No ${type} value of ${name} fits in ${limits.bytes} bytes; shorten it.`;
+  const ttl = Math.min(MAX_TTL, Math.max(limits.minTtl, set.ttl));
+  const values = set.values.slice(0, count);
+  // UTF-8 cannot hold half of a surrogate pair.
+  return recordSet(set, ttl, type === 'TXT' ? values.map((value) => value.toWellFormed()) : values);
 }
 
 /**

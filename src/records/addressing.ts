@@ -36,8 +36,10 @@ export interface Addressing {
 /** `unknown` leaves records as they are, and `missing` leaves the member out. Each holds the reason. */
 export type Gap = { readonly unknown: string } | { readonly missing: string; readonly isComing?: boolean };
 
+/** For a target in canonical form. */
 export function isDnsName(target: string): boolean {
-  return target !== FORECAST_ADDRESS && !parseAddress(target);
+  // A name's last label is never all digits, and it has no colon.
+  return target !== FORECAST_ADDRESS && !/:|\.\d+$/.test(target);
 }
 
 export function addressingOf(request: Request, subject: Subject): Addressing | Gap {
@@ -48,7 +50,7 @@ export function addressingOf(request: Request, subject: Subject): Addressing | G
 
   const targets = inFamilies(request, given ?? ('targets' in choice ? choice.targets : []));
   const values = config.resolve ? resolveAll(targets, subject.surroundings) : targets;
-  if (!Array.isArray(values)) return values;
+  if (!('length' in values)) return values;
   return {
     targets,
     values: inFamilies(request, values),
@@ -142,10 +144,9 @@ function canonical(targets: readonly string[]): string[] {
   return targets.flatMap((target) => parseTarget(target) ?? []);
 }
 
-function inFamilies({ config: { families } }: Request, targets: readonly string[]): string[] {
-  return targets.filter(
-    (target) => families.length > 1 || !parseAddress(target) || families.includes(addressType(target)),
-  );
+function inFamilies({ config: { families } }: Request, targets: readonly string[]): readonly string[] {
+  if (families.length > 1) return targets;
+  return targets.filter((target) => !parseAddress(target) || families.includes(addressType(target)));
 }
 
 function resolveAll(targets: readonly string[], surroundings: Surroundings): string[] | Gap {

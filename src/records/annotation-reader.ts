@@ -21,21 +21,25 @@ export class AnnotationReader {
   /** Bad values, which freeze the Service. */
   readonly faults: string[] = [];
   readonly remarks: string[] = [];
+  private readonly lastParts: ReadonlySet<string>;
 
   constructor(
     private readonly annotations: Labels,
     private readonly prefixes: readonly string[],
-  ) {}
+  ) {
+    this.lastParts = new Set(Object.keys(annotations).map(lastPartOf));
+  }
 
   /** An empty value counts as absent, since that is what a template with nothing to say leaves behind. */
   text(key: string, prefixes = this.prefixes): string | undefined {
-    const [first, ...others] = this.occurrences(key, prefixes);
+    const found = this.occurrences(key, prefixes);
+    const first = found[0];
     if (!first) return undefined;
     if (first.value.length > LIMITS.annotationLength) {
       this.faults.push(`${first.name} is longer than ${LIMITS.annotationLength} characters; shorten it`);
       return undefined;
     }
-    for (const other of others.filter(({ value }) => gistOf(value) !== gistOf(first.value))) {
+    for (const other of found.slice(1).filter(({ value }) => gistOf(value) !== gistOf(first.value))) {
       this.remarks.push(
         `${other.name} ${quoted(other.value)} is ignored, because ${first.name} says ${quoted(first.value)}; remove one of them.`,
       );
@@ -116,11 +120,17 @@ export class AnnotationReader {
   }
 
   private occurrences(key: string, prefixes: readonly string[]): { name: string; value: string }[] {
+    // Most keys are absent, and this shows it without building their full names.
+    if (!this.lastParts.has(lastPartOf(key))) return [];
     return prefixes.flatMap((prefix) => {
       const value = this.annotations[prefix + key]?.trim();
       return value ? [{ name: prefix + key, value }] : [];
     });
   }
+}
+
+function lastPartOf(name: string): string {
+  return name.slice(name.lastIndexOf('/') + 1);
 }
 
 /** Two values that differ only in case, separators or final dots do not disagree. */

@@ -1,4 +1,5 @@
 import { passesFilter } from '../dns/names.ts';
+import { RECORD_TYPES } from '../dns/record-set.ts';
 import { Groups } from '../util/groups.ts';
 import { compareText } from '../util/wording.ts';
 import { gatheringNames } from './member.ts';
@@ -17,6 +18,8 @@ interface Shelf {
   removed: Set<Offer> | undefined;
   sorted: boolean;
 }
+
+const NONE: readonly never[] = [];
 
 /** Every name that the cluster asks for, kept up to date one Service at a time. */
 export class Catalog {
@@ -94,7 +97,8 @@ export class Catalog {
   /** In rank order. */
   offersAt(name: string): readonly Offer[] {
     const shelf = this.shelves.get(name);
-    if (!shelf) return [];
+    if (!shelf) return NONE;
+    if (shelf.sorted && !shelf.removed) return shelf.offers;
     const { removed } = shelf;
     if (removed) shelf.offers = shelf.offers.filter((offer) => !removed.has(offer));
     if (!shelf.sorted) shelf.offers.sort((a, b) => a.member.rank - b.member.rank || compareText(a.value, b.value));
@@ -103,17 +107,19 @@ export class Catalog {
     return shelf.offers;
   }
 
-  /** The SRV names that may point at a pod's name. */
-  srvNamesFor(podName: string): string[] {
-    const names: string[] = [];
-    for (const request of distinctRequests(this.offersAt(podName))) names.push(...(this.srvNames.get(request) ?? []));
+  /** Adds to `names` the SRV names that may point at a pod's name. */
+  srvNamesFor(podName: string, names = new Set<string>()): Set<string> {
+    for (const { request, role } of this.offersAt(podName))
+      if (role === 'pod') for (const name of this.srvNames.get(request) ?? NONE) names.add(name);
     return names;
   }
 
   wanted(name: string, admission: Admission): WantedName {
     const notices: Notice[] = [];
     const wanted = mergeOffers(name, this.rightfulOffers(name, notices), admission);
-    const sets = wanted.sets.filter(({ type }) => this.settings.recordTypes.includes(type));
+    const { recordTypes } = this.settings;
+    if (notices.length === 0 && recordTypes.length === RECORD_TYPES.length) return wanted;
+    const sets = wanted.sets.filter(({ type }) => recordTypes.includes(type));
     return { sets, doubt: wanted.doubt, withheld: wanted.withheld, notices: notices.concat(wanted.notices) };
   }
 
@@ -130,6 +136,16 @@ export class Catalog {
       return [];
     }
 
+    if (requests.length === 1 && !this.tenancy.blockerOf(requests[0] as Request, name)) return offers;
+    return this.settleDispute(name, offers, requests, notices);
+  }
+
+  private settleDispute(
+    name: string,
+    offers: readonly Offer[],
+    requests: readonly Request[],
+    notices: Notice[],
+  ): readonly Offer[] {
     const refuse = (request: Request, held: string, holder: Request): false => {
       const text = `${held} belongs to the namespace ${holder.service.namespace} (Service ${holder.service.key}), so this Service publishes nothing at or under it; choose another name.`;
       notices.push({ service: request.service.key, kind: 'conflict', text });
@@ -141,7 +157,6 @@ export class Catalog {
       this.blocked.add(blocker.hostname, name);
       return refuse(request, blocker.hostname, blocker);
     });
-    if (requests.length === 1) return unblocked.length === 1 ? offers : [];
     const holder = this.tenancy.strongest(unblocked, name);
     const isPodName = unblocked.length > 1 && offers.some(({ role }) => role === 'pod');
     const rightful = new Set(
@@ -157,7 +172,7 @@ export class Catalog {
     const { name, request } = offer;
     const shelf = this.shelves.get(name);
     this.changed.add(name);
-    if (offer.type === 'SRV') this.srvNames.set(request, (this.srvNames.get(request) ?? new Set<string>()).add(name));
+    if (offer.type === 'SRV' && !this.srvNames.get(request)?.add(name)) this.srvNames.set(request, new Set([name]));
     if (!shelf) {
       this.shelves.set(name, { offers: [offer], removed: undefined, sorted: true });
     } else if (!shelf.removed?.delete(offer)) {

@@ -100,8 +100,10 @@ interface PodAnnotations {
   readonly remarks: readonly string[];
 }
 
+const UNANNOTATED: PodAnnotations = { targets: undefined, txt: NONE, faults: NONE, remarks: NONE };
+
 function readPod(pod: Pod | undefined, prefixes: readonly string[]): PodAnnotations {
-  if (!pod || Object.keys(pod.annotations).length === 0) return { txt: NONE, faults: NONE, remarks: NONE };
+  if (!pod || Object.keys(pod.annotations).length === 0) return UNANNOTATED;
   const reader = new AnnotationReader(pod.annotations, prefixes);
   reader.rejectUnknownKeys(KNOWN_KEYS);
   return { targets: reader.targets(), txt: reader.txtValues(), faults: reader.faults, remarks: reader.remarks };
@@ -149,14 +151,14 @@ class Draft {
       const value = isName ? `${target}.` : target;
       const isPodAddress = addressing.arePodAddresses;
       for (const { name, fleeting } of naming.names) {
-        this.offer(request, member, name, 'pod', type, value, { isPodAddress, fleeting });
+        this.offer(request, member, name, 'pod', type, value, isPodAddress, fleeting);
       }
       // Behind a path, a pod that is not ready has no other name.
       if ((member.ready || request.config.expose?.byPath) && request.config.publish.service) {
-        this.offer(request, member, request.hostname, 'service', type, value, { isPodAddress });
+        this.offer(request, member, request.hostname, 'service', type, value, isPodAddress);
       }
     }
-    const [first] = naming.names;
+    const first = naming.names[0];
     if (first) for (const value of this.txt) this.offer(request, member, first.name, 'pod', 'TXT', value);
     if (member.ready) for (const port of this.ports) this.addSrv(request, member, naming, addressing, port);
   }
@@ -182,7 +184,7 @@ class Draft {
       else if (!target) skip('it has no name for SRV to point at; publish pods too, or leave srv out of publish');
       else {
         const value = formatSrv({ priority: SRV_PRIORITY, weight: SRV_WEIGHT, port: number, target });
-        this.offer(request, member, name, 'srv', 'SRV', value, { podName });
+        this.offer(request, member, name, 'srv', 'SRV', value, false, false, podName);
       }
     }
   }
@@ -194,7 +196,9 @@ class Draft {
     role: Role,
     type: Offer['type'],
     value: string,
-    { isPodAddress, fleeting, podName }: Partial<Offer> = {},
+    isPodAddress = false,
+    fleeting = false,
+    podName?: string,
   ): void {
     this.offers.push({ name, request, role, type, value, member, isPodAddress, fleeting, podName });
   }

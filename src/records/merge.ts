@@ -37,49 +37,64 @@ export interface Admission {
 
 /** Turns the offers at one name, in rank order, into record sets. */
 export function mergeOffers(name: string, offers: readonly Offer[], admission: Admission): WantedName {
-  const byType = groupBy(withoutUnreadyCoTenants(offers), ({ type }) => type);
-  const doubt = byType.has('frozen') ? 'frozen' : byType.has('unknown') ? 'unknown' : undefined;
+  const byType = groupsOfOneType(withoutUnreadyCoTenants(offers));
+  let doubt: WantedName['doubt'];
+  for (const { 0: first } of byType)
+    if (first.type === 'frozen' || first.type === 'unknown') doubt = doubt === 'frozen' ? doubt : first.type;
   const notices: Notice[] = [];
   const withheld: string[] = [];
   let sets: WantedSet[] = [];
-  for (const [type, offered] of byType) {
+  for (const offered of byType) {
+    const { type } = offered[0];
     if (type === 'frozen' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT')) continue;
     const before = sets.length;
     for (const group of byRouting(name, offered, admission, notices))
-      sets.push(...setsOf(name, type, group, admission, notices));
+      for (const set of setsOf(name, type, group, admission, notices)) sets.push(set);
     if (sets.length === before) withheld.push(type);
   }
 
-  const alias = sets.find(({ type }) => type === 'CNAME');
+  const alias = sets.find(isAlias);
   const obstacle = !alias
     ? undefined
     : admission.isApex
       ? "a zone's apex cannot be a CNAME"
-      : sets.some(({ type }) => type !== 'CNAME') && 'a CNAME cannot stand beside addresses or other data';
+      : !sets.every(isAlias) && 'a CNAME cannot stand beside addresses or other data';
   if (alias && obstacle) {
     const text = `${name} leaves out ${someOf(alias.values)}, because ${obstacle}; set poddns/resolve to publish addresses instead.`;
     notices.push({ service: alias.services[0], kind: 'skipped', text });
-    sets = sets.filter(({ type }) => type !== 'CNAME');
+    sets = sets.filter((set) => !isAlias(set));
     withheld.push('CNAME');
   }
   return { sets, doubt, withheld, notices };
 }
 
+const isAlias = ({ type }: WantedSet): boolean => type === 'CNAME';
+const isReady = ({ member }: Offer): boolean => member.ready;
+
+type SomeOffers = readonly [Offer, ...Offer[]];
+
+function groupsOfOneType(offers: readonly Offer[]): SomeOffers[] {
+  if (offers.length === 1) return [offers as SomeOffers];
+  return [...groupBy(offers, ({ type }) => type).values()] as [Offer][];
+}
+
 /** A name that several pods share holds the ready ones, if any is. */
 function withoutUnreadyCoTenants(offers: readonly Offer[]): readonly Offer[] {
-  if (offers.every(({ member }) => member.ready)) return offers;
+  if (offers.every(isReady)) return offers;
   const ready = new Set(offers.filter(({ member }) => member.ready && member.id).map(({ member }) => member.id));
   return ready.size === 0 ? offers : offers.filter(({ member }) => member.ready || ready.has(member.id));
 }
 
+/** Oldest first. */
 export function distinctRequests(offers: readonly Offer[]): Request[] {
   const first = offers[0]?.request;
-  if (offers.every(({ request }) => request === first)) return first ? [first] : [];
-  const requests = new Set<Request>();
-  let last: Request | undefined;
-  for (const { request } of offers) if (request !== last) requests.add((last = request));
-  return [...requests].sort(olderFirst);
+  if (!first) return [];
+  let all: Set<Request> | undefined;
+  for (const { request } of offers) if (request !== first) (all ??= new Set([first])).add(request);
+  return all ? [...all].sort(olderFirst) : [first];
 }
+
+const identifierOf = ({ config }: Request): string | undefined => config.setIdentifier;
 
 interface RoutingGroup {
   readonly offers: readonly Offer[];
@@ -89,7 +104,6 @@ interface RoutingGroup {
 /** One group for each set identifier. Sets with and without one cannot share a name, so the oldest Service decides. */
 function byRouting(name: string, offers: readonly Offer[], admission: Admission, notices: Notice[]): RoutingGroup[] {
   const requests = distinctRequests(offers);
-  const identifierOf = ({ config }: Request): string | undefined => config.setIdentifier;
   if (!admission.setIdentifiers || !requests.some(identifierOf)) return [{ offers, requests }];
   const groups = groupBy(requests, identifierOf);
   const [oldest] = groups.keys();
@@ -113,9 +127,12 @@ function setsOf(
   const { offers, requests } = group;
   const { config, service } = requests[0] as Request;
   const skip = (text: string): number => notices.push({ service: service.key, kind: 'skipped', text });
-  const least = (pick: (request: Request) => number): number =>
-    requests.reduce((low, it) => Math.min(low, pick(it)), Infinity);
-  const maxValues = least((it) => it.config.maxValues);
+  let { ttl, maxValues, shared } = config;
+  for (const other of requests) {
+    ttl = Math.min(ttl, other.config.ttl);
+    maxValues = Math.min(maxValues, other.config.maxValues);
+    shared &&= other.config.shared;
+  }
 
   const chosen = new Set<string>();
   for (const offer of offers) {
@@ -139,20 +156,27 @@ function setsOf(
   }
   if (values.length === 0) return [];
 
-  const gathers = offers.every(({ role }) => role !== 'pod');
+  let gathers = true;
+  let fleeting = true;
+  let forecast = false;
+  for (const offer of offers) {
+    gathers &&= offer.role !== 'pod';
+    fleeting &&= offer.fleeting === true;
+    forecast ||= offer.member.forecast;
+  }
   const set: WantedSet = {
     name,
     type,
     setIdentifier: admission.setIdentifiers ? config.setIdentifier : undefined,
-    ttl: least((it) => it.config.ttl),
+    ttl,
     values,
     properties: config.properties,
     services:
       requests.length === 1 ? [service.key] : ([...new Set(requests.map((it) => it.service.key))] as [ServiceKey]),
     maxValues,
-    fleeting: offers.every(({ fleeting }) => fleeting),
-    shared: gathers && requests.every((it) => it.config.shared),
-    forecast: offers.some(({ member }) => member.forecast),
+    fleeting,
+    shared: gathers && shared,
+    forecast,
   };
   if (!admission.setIdentifiers && (config.setIdentifier || config.properties?.[MULTI_VALUE])) {
     skip(

@@ -3,7 +3,7 @@ import { quoted } from '../util/wording.ts';
 import { isDnsName } from './addressing.ts';
 import { FORECAST_ADDRESS, type Endpoint, type Pod } from './objects.ts';
 import type { Request } from './request.ts';
-import { asLabel, render, type Field } from './template.ts';
+import { asLabel, type Field } from './template.ts';
 
 // How each member is named.
 
@@ -22,21 +22,27 @@ export function namingOf({ podNames }: Request, endpoint: Endpoint, target: stri
   const names: Naming['names'][number][] = [];
   const problems: string[] = [];
   let incomplete = false;
-  for (const template of podNames) {
-    const values = template.fields.map((field) => valueOf(field, endpoint, target, pod));
-    const absent = template.fields.find((_, index) => !values[index]);
+  for (const { literals, fields } of podNames) {
+    let name = literals[0] ?? '';
+    let absent: Field | undefined;
+    let isUnknown = false;
+    let fleeting = false;
+    let index = 0;
+    for (const field of fields) {
+      const value = valueOf(field, endpoint, target, pod);
+      if (value === UNKNOWN) isUnknown = true;
+      else if (value) name += value;
+      else absent ??= field;
+      name += literals[++index];
+      fleeting ||= field === 'ip' || (field === 'pod' && hasFleetingName(endpoint, pod));
+    }
     if (absent) {
       // It is normal for only some pods to have a label, and for a DNS name to have no hostname.
       if (absent !== 'pod' && !absent.startsWith('label:'))
         problems.push(`it has no value for {${absent}}; change pod-name`);
-    } else if (values.includes(UNKNOWN)) {
-      incomplete = true;
-    } else {
-      const name = render(template, (field) => values[template.fields.indexOf(field)] as string);
-      const fleeting = template.fields.some((it) => it === 'ip' || (it === 'pod' && hasFleetingName(endpoint, pod)));
-      if (isLegalName(name)) names.push({ name, fleeting });
-      else problems.push(`${quoted(name)} is not a valid DNS name; shorten the hostname or pod-name`);
-    }
+    } else if (isUnknown) incomplete = true;
+    else if (isLegalName(name)) names.push({ name, fleeting });
+    else problems.push(`${quoted(name)} is not a valid DNS name; shorten the hostname or pod-name`);
   }
   return { names, incomplete, problems };
 }
@@ -49,16 +55,12 @@ function valueOf(
 ): string | undefined | typeof UNKNOWN {
   const forecast = target === FORECAST_ADDRESS;
   const podUnseen = endpoint.podName !== undefined && !pod;
-  const label = (text: string | undefined, unknown: boolean): string | undefined | typeof UNKNOWN =>
-    text ? asLabel(text) : unknown ? UNKNOWN : undefined;
-  const dashedAddress = (): string | undefined =>
-    forecast || isDnsName(target) ? undefined : target.replace(/^:/, '0:').replace(/:$/, ':0');
 
   switch (field) {
     case 'pod':
       if (endpoint.hostname) return asLabel(endpoint.hostname);
       if (podUnseen || forecast) return label(pod?.hostname, true);
-      return label(pod?.hostname ?? pod?.name ?? dashedAddress(), false);
+      return label(pod?.hostname ?? pod?.name ?? dashedAddress(target), false);
     case 'ordinal':
       return label(ordinalOf(endpoint.podName ?? endpoint.hostname), forecast);
     case 'node':
@@ -66,12 +68,21 @@ function valueOf(
     case 'zone':
       return label(endpoint.zone, forecast);
     case 'ip':
-      return label(dashedAddress(), forecast);
+      return label(dashedAddress(target), forecast);
     default: {
       const key = field.slice('label:'.length);
       return label(pod && Object.hasOwn(pod.labels, key) ? pod.labels[key] : undefined, podUnseen || forecast);
     }
   }
+}
+
+function label(text: string | undefined, unknown: boolean): string | undefined | typeof UNKNOWN {
+  return text ? asLabel(text) : unknown ? UNKNOWN : undefined;
+}
+
+function dashedAddress(target: string): string | undefined {
+  if (target === FORECAST_ADDRESS || isDnsName(target)) return undefined;
+  return target.replace(/^:/, '0:').replace(/:$/, ':0');
 }
 
 function ordinalOf(name = ''): string | undefined {

@@ -138,6 +138,9 @@ export class Publication {
   private refreshMembers(slices: readonly Endpoints[], surroundings: Surroundings, size: number): Member[] {
     const round = ++this.round;
     const added: Member[] = [];
+    const reads: unknown[] = [];
+    const { annotationPrefixes } = this.settings;
+    const context = { requests: this.requests, annotationPrefixes, surroundings: recording(surroundings, reads) };
     for (const { endpoints, ports } of slices) {
       for (const endpoint of endpoints) {
         const entry = this.entries.get(endpoint);
@@ -149,11 +152,8 @@ export class Publication {
           continue;
         }
         if (entry) this.drop(entry.member);
-        const reads: unknown[] = [];
-        const { annotationPrefixes } = this.settings;
-        const context = { requests: this.requests, annotationPrefixes, surroundings: recording(surroundings, reads) };
         const member = memberOf(endpoint, ports, context);
-        this.entries.set(endpoint, { member, reads: reads.slice(), round });
+        this.entries.set(endpoint, { member, reads: reads.splice(0), round });
         added.push(member);
         if ((this.offerCount += member.offers.length) <= LIMITS.recordsPerService) continue;
         this.refusedSize = size;

@@ -14,6 +14,8 @@ export interface Request extends NameSet {
   readonly podNames: readonly Template[];
   /** Whether it takes the hostname for its namespace, and not just its pods' own names. */
   readonly holdsHostname: boolean;
+  /** Kept so that all the members of a slice share them. */
+  readonly srvNames: WeakMap<Port, readonly string[]>;
 }
 
 export type Role = 'service' | 'pod' | 'srv';
@@ -55,14 +57,17 @@ export function requestsOf(service: Service, config: ServiceConfig, clusterName 
         : !nameSet.internal || config.nameSets.every(({ internal }) => internal);
     const templates = config.publish.pods ? config.podNames.filter(ownsTemplate) : [];
     const fallback = config.publish.pods && nameSet.internal && !isWildcard(nameSet.hostname) && templates.length === 0;
+    const { hostname, kinds, usesTargets, internal } = nameSet;
     return {
-      ...nameSet,
+      hostname,
+      kinds,
+      usesTargets,
+      internal,
       service,
       config,
-      podNames: (fallback ? [DEFAULT_POD_NAME] : templates).map((it) =>
-        bind(it, { ...values, hostname: nameSet.hostname }),
-      ),
+      podNames: (fallback ? [DEFAULT_POD_NAME] : templates).map((it) => bind(it, { ...values, hostname })),
       holdsHostname: config.publish.service || config.publish.srv,
+      srvNames: new WeakMap(),
     };
   });
 }
@@ -72,7 +77,13 @@ export function olderFirst({ service: left }: Request, { service: right }: Reque
 }
 
 /** The SRV names at which a port of a slice, or of the Service, is published. */
-export function srvNamesOf({ config, service, hostname }: Request, port: Port): string[] {
+export function srvNamesOf(request: Request, port: Port): readonly string[] {
+  let names = request.srvNames.get(port);
+  if (!names) request.srvNames.set(port, (names = spellSrvNames(request, port)));
+  return names;
+}
+
+function spellSrvNames({ config, service, hostname }: Request, port: Port): string[] {
   if (!config.publish.srv || isWildcard(hostname)) return [];
   const servicePort = service.ports.find(({ name }) => name === port.name);
   const spellings = [port.name, port.port, servicePort?.port, servicePort?.targetPort];

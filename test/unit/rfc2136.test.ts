@@ -109,8 +109,7 @@ describe('the wire format', () => {
           values: [value],
           stored: exact === undefined ? undefined : [exact],
         });
-        const written = Buffer.alloc(held.length);
-        expect(held.copy(written, 0)).toBe(held.length);
+        const written = typeof held === 'string' ? encodeValue('TXT', held) : held;
         expect(written.toString('hex')).toBe(bytes.toString('hex'));
         expect(decodeValue('TXT', new Reader(encodeValue('TXT', text)))).toEqual({ value: text });
       }),
