@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
 
 const SMALLEST_BUFFER = 16 * 1024;
 const spares: WeakRef<Buffer>[] = [];
@@ -10,14 +11,16 @@ const spares: WeakRef<Buffer>[] = [];
 export async function readBody<Result>(stream: Readable, decode: (bytes: Buffer) => Result): Promise<Result> {
   let buffer = spares.pop()?.deref() ?? Buffer.allocUnsafeSlow(SMALLEST_BUFFER);
   let length = 0;
-  for await (const chunk of stream as AsyncIterable<Buffer>) {
+  stream.on('data', (chunk: Buffer) => {
     if (length + chunk.length > buffer.length) {
       const larger = Buffer.allocUnsafeSlow(4 * (length + chunk.length));
       buffer.copy(larger, 0, 0, length);
       buffer = larger;
     }
-    length += chunk.copy(buffer, length);
-  }
+    buffer.set(chunk, length);
+    length += chunk.length;
+  });
+  await finished(stream);
   const result = decode(buffer.subarray(0, length));
   spares.push(new WeakRef(buffer));
   return result;

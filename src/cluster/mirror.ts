@@ -17,6 +17,9 @@ const PAGE_SIZE = '500';
 const SHORTEST_WATCH_S = 25;
 const WATCH_SPREAD_S = 15;
 const SILENCE_GRACE_MS = 5000;
+/** A patient watch lasts ten times as long, and is reopened if it misses the bookmark that usually comes each minute. */
+const PATIENCE = 10;
+const LONGEST_PATIENT_SILENCE_MS = 75_000;
 /** A server that was restored from a backup accepts a watch from its future, and says nothing on it. */
 const RELIST_AFTER_SILENCE_MS = 10 * 60_000;
 /** Nothing marks the end of the past events that a new watch begins with, but they come in one burst. */
@@ -36,7 +39,9 @@ export interface MirrorEnvironment {
 export interface MirrorOptions<Raw, Item> {
   readonly collection: Collection;
   readonly query?: Query | undefined;
-  readonly decodeProtobuf?: ((bytes: Buffer) => unknown) | undefined;
+  readonly decodeProtobuf?: ((bytes: Buffer, onItem: (raw: Raw) => void) => unknown) | undefined;
+  /** For one of many watches, beside others that notice an outage. Reopening them all often would be most of the idle cost. */
+  readonly isPatient?: boolean;
   /** Undefined leaves the object out. */
   readonly trim: (raw: Raw, before: Item | undefined) => Item | undefined;
   readonly isSame?: (before: Item, after: Item) => boolean;
@@ -45,7 +50,7 @@ export interface MirrorOptions<Raw, Item> {
   readonly onSynced: () => void;
 }
 
-const runningMirrors = new WeakMap<KubeApi, Set<{ catchUp(): Promise<void> }>>();
+const runningMirrors = new WeakMap<KubeApi, Set<Pick<Mirror<never, never>, 'catchUp' | 'suspectOutage'>>>();
 
 /** Resolves once no mirror of this server, whoever keeps it, holds anything older than this call. */
 export async function catchUpWith(api: KubeApi): Promise<void> {
@@ -57,6 +62,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   items = new Map<string, Item>();
   hasSynced = false;
   private isStopped = false;
+  private isWatching = false;
   /** Ends the list, watch or wait that is under way. */
   private attempt = new AbortController();
   private readonly waitingToCatchUp: (() => void)[] = [];
@@ -93,6 +99,11 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     return new Promise((resolve) => this.waitingToCatchUp.push(resolve));
   }
 
+  /** What silenced another watch has probably silenced this one. */
+  suspectOutage(): void {
+    if (this.options.isPatient && this.isWatching) this.attempt.abort();
+  }
+
   private async run(): Promise<void> {
     const { clock, follows, onError } = this.environment;
     // The owner stores this mirror before it hears from it.
@@ -126,12 +137,16 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
   private async list(signal: AbortSignal): Promise<void> {
     const { collection, query, decodeProtobuf, onChange } = this.options;
     const listed = new Map<string, Item>();
+    const take = (raw: Raw): void => {
+      const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
+      if (item) listed.set(item.key, item);
+    };
     const fetch = (token?: string): Promise<Page<Raw>> =>
       this.environment.api.call({
         verb: 'list',
         collection,
         query: { ...query, limit: PAGE_SIZE, continue: token },
-        decodeProtobuf,
+        decodeProtobuf: decodeProtobuf && ((bytes) => decodeProtobuf(bytes, take)),
         signal,
       });
     let page: Page<Raw> | undefined;
@@ -142,10 +157,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
         throw new ClusterError(
           `The reply to a list of ${collection.resource} is not a list; check that the kubeconfig names an API server.`,
         );
-      for (const raw of page.items ?? []) {
-        const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
-        if (item) listed.set(item.key, item);
-      }
+      for (const raw of page.items ?? []) take(raw);
     } while (page.metadata.continue);
     if (signal.aborted) return;
 
@@ -159,14 +171,27 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
 
   private async watch(signal: AbortSignal): Promise<void> {
     const { api, clock } = this.environment;
-    const { collection, query } = this.options;
-    const seconds = SHORTEST_WATCH_S + Math.floor(clock.random() * WATCH_SPREAD_S);
+    const { collection, query, isPatient } = this.options;
+    const seconds = (SHORTEST_WATCH_S + Math.floor(clock.random() * WATCH_SPREAD_S)) * (isPatient ? PATIENCE : 1);
     const connection = new AbortController();
     const hangUp = (): void => connection.abort();
-    const cancelWatchdog = clock.after(seconds * 1000 + SILENCE_GRACE_MS, hangUp);
+    const openedAt = clock.elapsed();
+    const msLeft = (): number =>
+      (isPatient
+        ? Math.max(openedAt, this.heardAt) + LONGEST_PATIENT_SILENCE_MS
+        : openedAt + seconds * 1000 + SILENCE_GRACE_MS) - clock.elapsed();
+    const watchdog = (): void => {
+      if (msLeft() > 0) return void (cancelWatchdog = clock.after(msLeft(), watchdog));
+      // Its silence proves nothing, so it is no error.
+      if (isPatient && this.isWatching) return this.attempt.abort();
+      hangUp();
+      for (const other of runningMirrors.get(api) ?? []) other.suspectOutage();
+    };
+    let cancelWatchdog = clock.after(msLeft(), watchdog);
     signal.addEventListener('abort', hangUp);
     let cancelReplay: (() => void) | undefined;
     const onOpen = (): void => {
+      this.isWatching = true;
       // Only a watch that is allowed keeps the list current.
       this.markSynced();
       if (this.waitingToCatchUp.length > 0) cancelReplay = clock.after(REPLAY_MS, () => this.markCaughtUp());
@@ -187,6 +212,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
         connection.signal,
       );
     } finally {
+      this.isWatching = false;
       cancelWatchdog();
       cancelReplay?.();
       signal.removeEventListener('abort', hangUp);
@@ -198,7 +224,7 @@ export class Mirror<Raw extends KubeObject, Item extends { readonly key: string 
     if (type === 'ERROR')
       throw new ClusterError(`The watch of ${collection.resource} ended (${object.message}).`, object.code);
     this.failures = 0;
-    this.heardAt = this.environment.clock.elapsed();
+    this.activeAt = this.heardAt = this.environment.clock.elapsed();
     if (type !== 'BOOKMARK') {
       const key = keyOfObject(object);
       const before = this.items.get(key);

@@ -1,10 +1,13 @@
 import { PbfReader } from 'pbf';
+import type { RawPod } from './raw.ts';
 
 // Pods are most of what poddns reads. In protobuf, the fields that it does not need are skipped without being parsed.
 
 type Target = Record<string, unknown>;
 /** A message's fields by number: the name that JSON gives each, its type, and whether it repeats. */
-type Message = Readonly<Record<number, readonly [name: string, type: Scalar | Message, repeated?: 'repeated']>>;
+type Message = Readonly<
+  Record<number, readonly [name: string, type: Scalar | Message, repeated?: 'repeated' | 'handed on']>
+>;
 type Scalar = 'string' | 'number' | 'boolean' | 'map';
 
 interface Entry {
@@ -49,7 +52,7 @@ const POD: Message = {
 };
 const POD_LIST: Message = {
   1: ['metadata', { 2: ['resourceVersion', 'string'], 3: ['continue', 'string'] }],
-  2: ['items', POD, 'repeated'],
+  2: ['items', POD, 'handed on'],
 };
 const ENVELOPE: Message = { 2: ['raw', POD_LIST] };
 const MAGIC_LENGTH = 'k8s\0'.length;
@@ -61,7 +64,10 @@ class Decoder {
   /** Most text in a page repeats, and finding it here is quicker than decoding it, and keeps one copy. */
   private readonly recent = Array<string>(RECENT_TEXTS).fill('');
 
-  constructor(private readonly bytes: Buffer) {
+  constructor(
+    private readonly bytes: Buffer,
+    private readonly onItem: (item: never) => void,
+  ) {
     this.reader = new PbfReader(bytes);
     this.reader.pos = MAGIC_LENGTH;
   }
@@ -75,6 +81,7 @@ class Decoder {
       const value = this.value(type === 'map' ? ENTRY : type);
       if (type === 'map') ((target[name] ??= {}) as Target)[(value as Entry).key] = (value as Entry).value ?? '';
       else if (!repeated) target[name] = value;
+      else if (repeated === 'handed on') this.onItem(value as never);
       else if (target[name]) (target[name] as unknown[]).push(value);
       else target[name] = [value];
     }
@@ -104,7 +111,10 @@ class Decoder {
   }
 }
 
-/** A page of pods in the shape that JSON would have given, with only the fields that are trimmed from it. */
-export function decodePodList(bytes: Buffer): unknown {
-  return new Decoder(bytes).message(ENVELOPE, bytes.length)['raw'];
+/**
+ * A page without its pods. Those are handed on one by one, so that each is garbage before the next is read. They have
+ * the shape that JSON would have given, with only the fields that are trimmed from it.
+ */
+export function decodePodList(bytes: Buffer, onPod: (pod: RawPod) => void): unknown {
+  return new Decoder(bytes, onPod).message(ENVELOPE, bytes.length)['raw'];
 }

@@ -129,6 +129,7 @@ export class PodWatches {
       collection: { ...PODS, namespace: namespaces.size === 1 ? demands[0]?.namespace : undefined },
       query: { labelSelector: terms.join(), fieldSelector: UNFINISHED },
       decodeProtobuf: decodePodList,
+      isPatient: true,
       trim: (raw) =>
         namespaces.has(raw.metadata.namespace ?? '') ? trimPod(raw, this.options.annotationPrefixes) : undefined,
       onChange: (before, after) => {

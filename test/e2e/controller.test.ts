@@ -221,10 +221,12 @@ scenario('a pod trims to the same thing from protobuf as from JSON', async (scen
   }
 
   const api = new HttpApi({ kubeconfig: scene.kubeconfig });
-  const list = async (decodeProtobuf?: typeof decodePodList) => {
+  const list = async (decode?: typeof decodePodList) => {
     const collection = { ...PODS, namespace: scene.namespace };
+    const decoded: RawPod[] = [];
+    const decodeProtobuf = decode && ((bytes) => decode(bytes, (pod) => decoded.push(pod)));
     const page = await api.call<Page<RawPod>>({ verb: 'list', collection, decodeProtobuf });
-    return page.items!.map((pod) => trimPod(pod, ['poddns/']));
+    return (page.items ?? decoded).map((pod) => trimPod(pod, ['poddns/']));
   };
   const decode = jest.fn(decodePodList);
   const pods = await list(decode);

@@ -16,7 +16,7 @@ interface Request extends Partial<WatchHandlers<Raw>> {
 const pass = (ms = 0) => jest.advanceTimersByTimeAsync(ms);
 
 /** A mirror of a server that the test plays, one request at a time. */
-function setUp({ follows = true, heedsAborts = true } = {}) {
+function setUp({ follows = true, heedsAborts = true, isPatient = false } = {}) {
   const requests: Request[] = [];
   const changes: string[] = [];
   const errors: string[] = [];
@@ -34,6 +34,7 @@ function setUp({ follows = true, heedsAborts = true } = {}) {
     { api, clock, follows, onError: ({ message }, _resource, failures) => errors.push(`${message} ${failures}`) },
     {
       collection: SERVICES,
+      isPatient,
       trim: ({ metadata, value }) => ({ key: metadata.name, value }),
       onChange: (before, after) => changes.push(`${(after ?? before)?.key}: ${before?.value} -> ${after?.value}`),
       onSynced: () => changes.push('synced'),
@@ -41,7 +42,7 @@ function setUp({ follows = true, heedsAborts = true } = {}) {
   );
   const last = () => requests.at(-1)!;
   return {
-    ...{ mirror, requests, changes, errors, last },
+    ...{ api, mirror, requests, changes, errors, last },
     async page(items: Raw[], metadata: object = { resourceVersion: '10' }) {
       await pass();
       expect(last().verb).toBe('list');
@@ -151,6 +152,41 @@ test('a watch that outlasts its own timeout is hung up and replaced', async () =
   expect([silent.signal.aborted, errors]).toEqual([true, ['silent 1']]);
   expect(last()).not.toBe(silent);
   expect(last()).toMatchObject({ verb: 'watch', query: { resourceVersion: '10' } });
+});
+
+test('a patient watch lasts minutes while bookmarks come, and is quietly replaced when they stop', async () => {
+  const { last, errors, event, mirror } = await watching({ isPatient: true });
+  const first = last();
+  for (let minute = 1; minute <= 6; minute++) {
+    await pass(60_000);
+    await event('BOOKMARK', { metadata: { resourceVersion: `1${minute}` } });
+  }
+  expect([last(), first.signal.aborted, mirror.isStuck]).toEqual([first, false, false]);
+  await pass(75_100);
+  expect([first.signal.aborted, errors]).toEqual([true, []]);
+  expect(last()).toMatchObject({ verb: 'watch', query: { resourceVersion: '16' } });
+});
+
+test('a patient watch that never opens is an error', async () => {
+  const { page, errors } = setUp({ isPatient: true });
+  await page([]);
+  await pass(75_100);
+  expect(errors).toEqual(['silent 1']);
+});
+
+test('a patient watch is replaced as soon as another one is found dead', async () => {
+  const { api, last, page } = await watching({ isPatient: true });
+  const patient = last();
+  const nothing = () => undefined;
+  new Mirror(
+    { api, clock: { ...systemClock, random: () => 0 }, follows: true, onError: nothing },
+    { collection: SERVICES, trim: nothing, onChange: nothing, onSynced: nothing },
+  );
+  await page([]);
+  await pass(29_000);
+  expect(patient.signal.aborted).toBe(false);
+  await pass(1100);
+  expect(patient.signal.aborted).toBe(true);
 });
 
 test.each([
