@@ -1,12 +1,12 @@
 import type { EventRecorder } from '../cluster/events.ts';
 import type { ObjectAction } from '../cluster/ways-in.ts';
 import type { Metrics } from '../controller/metrics.ts';
-import type { Observer } from '../controller/observer.ts';
+import type { Observer, Written } from '../controller/observer.ts';
 import type { Action } from '../plan/plan.ts';
 import type { Zone } from '../provider/provider.ts';
 import { sentenceOf, type Notice, type NoticeKind } from '../records/notice.ts';
 import { groupBy } from '../util/groups.ts';
-import type { Logger } from './logger.ts';
+import type { Line, Logger } from './logger.ts';
 import { describeAction, setAsJson } from './output/describe.ts';
 
 const REPEAT_AFTER_MS = 60_000;
@@ -39,25 +39,29 @@ export class ControllerObserver implements Observer {
     // A parked set's deadline moves on each time that it is planned and not written.
     const isNew = (action: Action): boolean =>
       this.isNews(`${zone.id} ${describeAction({ ...action, reason: '' })}`, Infinity);
-    for (const action of actions.filter(isNew)) this.logAction(zone, action, DRY_RUN);
+    this.log.lines(
+      'info',
+      actions.filter(isNew).map((action) => lineOf(zone, action, DRY_RUN)),
+    );
   };
 
   readonly onWritten: Observer['onWritten'] = (zone, written) => {
     this.metrics.noteWritten(written);
     // The next request goes out first, and these lines are made while it is in flight.
-    setImmediate(() =>
-      this.announce(
-        zone,
-        written.flatMap(({ unit }) => unit.actions),
-      ),
-    );
+    setImmediate(() => this.announce(zone, written));
   };
 
-  private announce(zone: Zone, actions: readonly Action[]): void {
-    for (const action of actions) this.logAction(zone, action, '');
+  private announce(zone: Zone, written: readonly Written[]): void {
+    const actions: Action[] = [];
+    for (const { unit } of written) actions.push(...unit.actions);
+    this.log.lines(
+      'info',
+      actions.map((action) => lineOf(zone, action, '')),
+    );
+    if (!this.events?.hasRoomForNews) return;
     for (const [service, own] of groupBy(actions, (action) => action.service)) {
       const message = `${zone.name}: ${own.slice(0, 3).map(describeAction).join('; ')}${own.length > 3 ? `; and ${own.length - 3} more` : ''}`;
-      this.events?.record(service, { type: 'Normal', reason: 'Published', message });
+      this.events.record(service, { type: 'Normal', reason: 'Published', message });
     }
   }
 
@@ -109,10 +113,13 @@ export class ControllerObserver implements Observer {
   private logObjectAction({ kind, object, service }: ObjectAction, prefix: string): void {
     this.log.info(`${service}: ${prefix}${kind} ${object}`, { action: kind, object, service });
   }
+}
 
-  private logAction(zone: Zone, action: Action, prefix: string): void {
-    const { kind, service, key, before, after, reason } = action;
-    const fields = {
+function lineOf(zone: Zone, action: Action, prefix: string): Line {
+  const { kind, service, key, before, after, reason } = action;
+  return {
+    message: `${service}: ${prefix}${describeAction(action)}`,
+    fields: () => ({
       action: kind,
       zone: zone.name,
       service,
@@ -120,7 +127,6 @@ export class ControllerObserver implements Observer {
       before: setAsJson(before),
       after: setAsJson(after),
       reason,
-    };
-    this.log.info(`${service}: ${prefix}${describeAction(action)}`, fields);
-  }
+    }),
+  };
 }

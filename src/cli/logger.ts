@@ -1,8 +1,20 @@
-import { Writable } from 'node:stream';
-import winston from 'winston';
+import createWinstonLogger from 'winston/lib/winston/create-logger.js';
+import StreamTransport from 'winston/lib/winston/transports/stream.js';
 import { printable } from '../util/wording.ts';
 
-export type Logger = Pick<winston.Logger, 'error' | 'warn' | 'info' | 'debug' | 'isDebugEnabled'>;
+type Level = 'error' | 'warn' | 'info' | 'debug';
+
+export interface Line {
+  readonly message: string;
+  /** Only JSON shows them. */
+  readonly fields?: (() => object) | undefined;
+  readonly isNotice?: boolean;
+}
+
+export interface Logger extends Record<Level, (message: string, fields?: object) => void> {
+  /** A first sync logs thousands of lines, and a write for each would slow it down. */
+  lines(level: Level, lines: readonly Line[]): void;
+}
 
 export interface LogOptions {
   readonly level: string;
@@ -14,45 +26,37 @@ export interface LogOptions {
 
 /** Shorter ones would mask ordinary words, and protect nothing. */
 const SHORTEST_SECRET = 6;
-const LINE = Symbol.for('message');
-
-export function mask(text: string, secrets: readonly string[]): string {
-  return secrets.reduce(
-    (masked, secret) => (secret.length < SHORTEST_SECRET ? masked : masked.replaceAll(secret, '[secret]')),
-    text,
-  );
-}
-
-/** A first sync logs thousands of lines in one turn, and a system call for each would slow it down. */
-function stderrByTheTurn(): Writable {
-  let pending = '';
-  const flush = (): void => {
-    if (pending) process.stderr.write(pending);
-    pending = '';
-  };
-  process.once('exit', flush);
-  return new Writable({
-    decodeStrings: false,
-    write(line: string, _encoding, done) {
-      if (!pending) queueMicrotask(flush);
-      pending += line;
-      done();
-    },
-  });
-}
+const OUTPUT = Symbol.for('message');
 
 /** Everything goes to stderr, one line for each message, whatever the message holds. */
-export function createLogger({ level, format, isDaemon, secrets }: LogOptions): Logger {
-  const toLine = winston.format((info) => {
-    const { level: severity, message, ...fields } = info;
-    const time = new Date().toISOString();
-    const text = mask(String(message), secrets);
-    const label = 'notice' in fields ? 'notice' : severity;
-    if (format === 'json') info[LINE] = JSON.stringify({ time, level: severity, message: text, ...fields });
-    else if (isDaemon) info[LINE] = `${time} ${label} ${printable(text)}`;
-    else info[LINE] = `${severity === 'info' ? '' : `${label}: `}${printable(text)}`;
-    return info;
+export function createLogger({ level: least, format, isDaemon, secrets }: LogOptions): Logger {
+  const masked = secrets.filter(({ length }) => length >= SHORTEST_SECRET);
+  const render = (time: string, level: string, { message, fields, isNotice }: Line): string => {
+    let text = message;
+    for (const secret of masked) text = text.replaceAll(secret, '[secret]');
+    if (format === 'json') return JSON.stringify({ time, level, message: text, ...fields?.() });
+    const label = isNotice ? 'notice' : level;
+    return isDaemon
+      ? `${time} ${label} ${printable(text)}`
+      : `${level === 'info' ? '' : `${label}: `}${printable(text)}`;
+  };
+  const logger = createWinstonLogger({
+    level: least,
+    transports: [new StreamTransport({ stream: process.stderr, eol: '\n' })],
+    format: {
+      transform(info) {
+        const time = new Date().toISOString();
+        info[OUTPUT] = (info.message as Line[]).map((line) => render(time, info.level, line)).join('\n');
+        return info;
+      },
+    },
   });
-  const transport = new winston.transports.Stream({ stream: stderrByTheTurn() });
-  return winston.createLogger({ level, format: toLine(), transports: [transport] });
+  const lines = (level: Level, message: readonly Line[]): void => {
+    if (message.length > 0 && logger.isLevelEnabled(level)) logger.log({ level, message: message as never });
+  };
+  const one =
+    (level: Level): Logger[Level] =>
+    (message, fields = {}) =>
+      lines(level, [{ message, fields: () => fields, isNotice: 'notice' in fields }]);
+  return { lines, error: one('error'), warn: one('warn'), info: one('info'), debug: one('debug') };
 }

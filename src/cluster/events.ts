@@ -42,13 +42,17 @@ export class EventRecorder {
     this.overall = new Pacer(OVERALL, options.clock);
   }
 
+  get hasRoomForNews(): boolean {
+    return this.overall.waitMs({ Normal: 1 }, 'urgent') === 0;
+  }
+
   record(key: ServiceKey, event: ServiceEvent): void {
     const service = this.options.serviceAt(key);
     if (!service || this.waiting[event.type].length >= MOST_WAITING) return;
+    if (event.type === 'Normal' && !this.hasRoomForNews) return;
     const allowance = this.allowances.get(service) ?? new Pacer(EACH_SERVICE, this.options.clock);
     this.allowances.set(service, allowance);
     if (allowance.waitMs({ [event.type]: 1 }, 'urgent') > 0) return;
-    if (event.type === 'Normal' && this.overall.waitMs({ Normal: 1 }, 'urgent') > 0) return;
     allowance.spend({ [event.type]: 1 });
     if (event.type === 'Normal') this.overall.spend({ Normal: 1 });
     this.waiting[event.type].push([service, event]);

@@ -2,6 +2,8 @@ const LONGEST_QUOTE = 120;
 
 /** Escapes whatever could start a new line, move a terminal's cursor or reorder text. */
 export function printable(text: string): string {
+  // Nearly all text is plain ASCII, and this is much the quicker test.
+  if (!/[^ -~]/.test(text)) return text;
   return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 

@@ -11,17 +11,17 @@ const SMALL_SET = 1;
 const MOST_VALUES_SHOWN = 20;
 
 export function showValues(type: string, values: readonly string[]): string {
-  const shown = values.map((value) =>
-    value === FORECAST_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value),
-  );
-  return printable(someOf(shown, MOST_VALUES_SHOWN));
+  const show = (value: string): string =>
+    value === FORECAST_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value);
+  return printable(values.length === 1 ? show(values[0] ?? '') : someOf(values.map(show), MOST_VALUES_SHOWN));
 }
 
 export function showType({ type, setIdentifier }: SetKey): string {
   return setIdentifier ? `${type} [${printable(setIdentifier)}]` : type;
 }
 
-function showProperties({ properties = {} }: RecordSet): string {
+function showProperties({ properties }: RecordSet): string {
+  if (!properties) return '';
   return printable(
     Object.entries(properties)
       .map(([key, value]) => `${key}=${value}`)
@@ -46,18 +46,21 @@ function showValueChange(before: RecordSet, after: RecordSet): string {
 
 /** The values, old and new, with whatever else differs and the reason. */
 export function describeDetail({ before, after, reason }: Pick<Action, 'before' | 'after' | 'reason'>): string {
-  const parts = [];
+  let detail = '';
+  const add = (part: string): void => void (detail = detail && part ? `${detail}  ${part}` : detail || part);
   if (before && after) {
-    parts.push(showValueChange(before, after));
-    if (before.ttl !== after.ttl) parts.push(`ttl ${before.ttl} -> ${after.ttl}`);
+    add(showValueChange(before, after));
+    if (before.ttl !== after.ttl) add(`ttl ${before.ttl} -> ${after.ttl}`);
     if (!sameProperties(before.properties, after.properties))
-      parts.push(`${showProperties(before) || 'plain'} -> ${showProperties(after) || 'plain'}`);
+      add(`${showProperties(before) || 'plain'} -> ${showProperties(after) || 'plain'}`);
   } else if (after) {
-    parts.push(showValues(after.type, after.values), `ttl ${after.ttl}`, showProperties(after));
+    add(`${showValues(after.type, after.values)}  ttl ${after.ttl}`);
+    add(showProperties(after));
   } else if (before) {
-    parts.push(`${before.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(before.type, before.values)}`);
+    add(`${before.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(before.type, before.values)}`);
   }
-  return [...parts, printable(reason ?? '')].filter(Boolean).join('  ');
+  if (reason) add(printable(reason));
+  return detail;
 }
 
 export function describeAction(action: Action): string {
