@@ -2,7 +2,7 @@ import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createInterface } from 'node:readline';
-import { createSecureContext } from 'node:tls';
+import { checkServerIdentity, createSecureContext } from 'node:tls';
 import pLimit from 'p-limit';
 import { messageOf, UsageError } from '../provider/errors.ts';
 import {
@@ -34,7 +34,7 @@ const CREDENTIALS_LIFE_MS = 60_000;
 const IDLE_CONNECTION_MS = 20_000;
 const KEEPALIVE_AFTER_MS = 5000;
 /** A page of pods is megabytes, here and in the API server. */
-const PAGES_AT_ONCE = 3;
+const PAGES_AT_ONCE = 2;
 
 type Request = Omit<Call, 'verb'> & { readonly verb: keyof typeof METHODS };
 
@@ -183,6 +183,11 @@ export class HttpApi implements KubeApi {
       const isUnreadable = error instanceof SyntaxError || error instanceof TypeError;
       const lastLine = (error as Error).message.trim().split('\n').at(-1) || 'its plugin failed';
       throw this.noCredentials(isUnreadable ? 'its plugin did not print an ExecCredential' : lastLine);
+    }
+    if (this.config.getCurrentCluster()?.proxyUrl?.startsWith('socks')) {
+      // For a server that is an IP address, the SOCKS agent would have the certificate checked against "localhost".
+      const name = options.servername || new URL(this.server).hostname.replace(/^\[|\]$/g, '');
+      options.checkServerIdentity = (_host, certificate) => checkServerIdentity(name, certificate);
     }
     // A token file usually ends with a line break.
     for (const [name, value] of Object.entries<string>(options.headers)) options.headers[name] = value.trim();
