@@ -21,6 +21,9 @@ export const MANIFEST_LIMITS = {
   aliasedNodes: 1_000_000,
 } as const;
 
+/** What people type goes to the YAML parser, which notices a repeated key and keeps a number's spelling. */
+const LONGEST_TYPED_JSON = 256 * 2 ** 10;
+
 /** Every scalar but null stays text, so that an unquoted `060` or `1.10` is what was typed. */
 const SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
 
@@ -105,8 +108,8 @@ function* splitBefore(text: string, pattern: RegExp): Iterable<readonly [start: 
   yield [start, text.slice(start)];
 }
 
-/** JSON is YAML, but its own parser needs a tenth of the memory. */
-function parseLarge(source: string, where: () => string): unknown {
+/** JSON is YAML, but its own parser needs a tenth of the time and memory. */
+function parseJson(source: string): unknown {
   const withTextScalars = (node: unknown, depth: number): unknown => {
     if (depth > MANIFEST_LIMITS.depth) throw new Error(`it is nested more than ${MANIFEST_LIMITS.depth} deep`);
     if (typeof node !== 'object') return (node as string | number | boolean).toString();
@@ -114,18 +117,20 @@ function parseLarge(source: string, where: () => string): unknown {
     for (const key in fields) fields[key] = withTextScalars(fields[key], depth + 1);
     return node;
   };
-  try {
-    return withTextScalars(JSON.parse(source), 0);
-  } catch (error) {
-    const limit = `${MANIFEST_LIMITS.yamlDocumentBytes / 2 ** 20} MiB`;
-    throw new UsageError(
-      `${where()}: a document over ${limit} must be valid JSON or a List as kubectl prints it (${messageOf(error)}); correct it, or split it with ---.`,
-    );
-  }
+  return withTextScalars(JSON.parse(source), 0);
 }
 
 function parse(source: string, where: () => string, lineOf: (line: number) => string): unknown[] {
-  if (source.length > MANIFEST_LIMITS.yamlDocumentBytes) return [parseLarge(source, where)];
+  try {
+    if (source.length > LONGEST_TYPED_JSON) return [parseJson(source)];
+  } catch (error) {
+    const limit = MANIFEST_LIMITS.yamlDocumentBytes;
+    if (source.length > limit) {
+      throw new UsageError(
+        `${where()}: a document over ${limit / 2 ** 20} MiB must be valid JSON or a List as kubectl prints it (${messageOf(error)}); correct it, or split it with ---.`,
+      );
+    }
+  }
   try {
     const events = parseEvents(source, { maxDepth: MANIFEST_LIMITS.depth });
     const documents = constructFromEvents(events, {
