@@ -1,5 +1,4 @@
 import { randomInt } from 'node:crypto';
-import { isIPv6 } from 'node:net';
 import { toString as rcodeName } from 'dns-packet/rcodes.js';
 import pLimit from 'p-limit';
 import { messageOf, ProviderError } from '../../src/provider/errors.ts';
@@ -31,7 +30,7 @@ export class NameServer {
     private readonly port: number,
     private readonly key: TsigKey | undefined,
   ) {
-    this.address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+    this.address = `${host.includes(':') ? `[${host}]` : host}:${port}`;
   }
 
   /** Who we are to the server, for messages. */

@@ -18,6 +18,7 @@ import { Catalog } from '../records/catalog.ts';
 import { createWaysIn } from './expose.ts';
 import type { Flags } from './flags.ts';
 import { domainFilterOf, domainsOf, namespacesOf, ownerOf, recordSettingsOf, resolversOf } from './settings.ts';
+import { tuneV8 } from './v8-settings.ts';
 
 const FILES_CLUSTER = 'files';
 const STOP_GRACE_MS = 10_000;
@@ -162,6 +163,7 @@ export class Session {
     const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
     const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
     const environment = needsCluster ? await this.environment() : undefined;
+    tuneV8();
     let source: Source;
     if (environment && readsServices) {
       source = new LiveSource(environment, scope);

@@ -14,7 +14,7 @@ import { ZoneReader } from './zone-reader.ts';
 import { ZoneWriter } from './zone-writer.ts';
 
 /** A first sync is worked out in slices, so that the provider is busy meanwhile, and a move waits for one slice only. */
-const NEW_MEMBERS_IN_A_TURN = 200;
+const NEW_MEMBERS_IN_A_TURN = 120;
 const STUCK_PLANNING_MS = 2 * 60_000;
 /** Longer than any deadline, and than the five minutes for which a provider can lock us out. */
 const STUCK_REQUEST_MS = 15 * 60_000;

@@ -1,7 +1,7 @@
 import type { Change } from '../dns/change.ts';
 import type { Unit } from '../plan/plan.ts';
 import type { Account } from '../provider/account.ts';
-import { backoffMs, sleep, type Clock } from '../provider/clock.ts';
+import { backoffMs, type Clock } from '../provider/clock.ts';
 import { ProviderError } from '../provider/errors.ts';
 import { combine } from '../provider/load.ts';
 import type { Priority } from '../provider/pacer.ts';
@@ -57,7 +57,7 @@ export class ZoneWriter {
   fatal: ProviderError | undefined;
   private readonly finished: Promise<void>;
   private isStopping = false;
-  private waiting: AbortController | undefined;
+  private endWait: (() => void) | undefined;
   /** Names that must be read again before anything is planned from them, with the units that they are for. */
   private doubtful: readonly Unit[] = [];
   private readonly freshlyRead = new Set<string>();
@@ -79,13 +79,13 @@ export class ZoneWriter {
 
   wake(): void {
     this.isIdle = this.fatal !== undefined;
-    this.waiting?.abort();
+    this.endWait?.();
   }
 
   /** Lets the request in flight finish. */
   stop(): Promise<void> {
     this.isStopping = true;
-    this.waiting?.abort();
+    this.endWait?.();
     return this.finished;
   }
 
@@ -306,10 +306,13 @@ export class ZoneWriter {
   }
 
   private async wait(ms: number): Promise<void> {
-    const { signal } = (this.waiting = new AbortController());
-    if (ms === Infinity) await new Promise((resolve) => signal.addEventListener('abort', resolve));
-    else await sleep(this.host.clock, ms, signal);
-    this.waiting = undefined;
+    let cancel: (() => void) | undefined;
+    await new Promise<void>((resolve) => {
+      this.endWait = resolve;
+      if (ms < Infinity) cancel = this.host.clock.after(ms, resolve);
+    });
+    cancel?.();
+    this.endWait = undefined;
     this.isIdle = false;
   }
 }

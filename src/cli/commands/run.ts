@@ -16,7 +16,6 @@ import { messageOf, ProviderError, UsageError } from '../../provider/errors.ts';
 import { counted, quoted } from '../../util/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { ControllerObserver } from '../controller-observer.ts';
-import { keepHeapSmall } from '../heap.ts';
 import { isHopeless, Session } from '../session.ts';
 import { leaseOf } from '../settings.ts';
 
@@ -28,7 +27,6 @@ const VITAL_RESOURCES = ['services', 'endpointslices', 'pods', 'leases'];
 
 export const run: Handler = async (invocation) => {
   if (invocation.flags.once) return (await import('./plan.ts')).sync(invocation);
-  keepHeapSmall();
   const controller = new Controller(invocation);
   const stopped = Promise.race(['SIGTERM', 'SIGINT'].map((signal) => once(process, signal)));
   try {
