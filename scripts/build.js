@@ -1,9 +1,14 @@
 import { build } from 'esbuild';
-import { chmod, rm, writeFile } from 'node:fs/promises';
-import { resolve } from 'node:path';
+import { chmod, readFile, rm, writeFile } from 'node:fs/promises';
+import { basename, resolve } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 
 const COMMON = {
   bundle: true,
+  outdir: 'dist',
+  format: 'cjs',
+  supported: { 'dynamic-import': false },
   platform: 'node',
   target: 'node20.19',
   // The ES module builds of the SDKs are the ones that can be tree-shaken.
@@ -21,7 +26,7 @@ const RARELY_USED = {
 };
 
 const forwarding = (library, name) => `export function ${name}(...args) {
-  const { ${name}: real } = require(${JSON.stringify(`./${library}.cjs`)});
+  const { ${name}: real } = require(${JSON.stringify(`./${library}.js`)});
   return new.target ? new real(...args) : real(...args);
 }`;
 
@@ -60,30 +65,54 @@ const leanLibraries = {
   },
 };
 
+const awsSdkApart = {
+  name: 'aws-sdk-apart',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/sdk\.ts$/ }, ({ resolveDir }) =>
+      basename(resolveDir) === 'route53' ? { path: './aws-sdk.js', external: true } : undefined,
+    );
+  },
+};
+
+/** V8 normally compiles a function when it is first called, which would leave nearly all of them out. */
+function compileWhole(source) {
+  setFlagsFromString('--no-lazy');
+  const script = new Script(source);
+  setFlagsFromString('--lazy');
+  return script.createCachedData();
+}
+
 await rm('dist', { recursive: true, force: true });
 await build({
   ...COMMON,
-  entryPoints: { poddns: 'src/cli/main.ts' },
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  splitting: true,
+  entryPoints: {
+    poddns: 'src/cli/launch.ts',
+    'aws-sdk': 'providers/route53/sdk.ts',
+    ...Object.fromEntries(Object.keys(RARELY_USED).map((library) => [library, library])),
+  },
+});
+// Code that loads on demand loses its unused parts only when it is split into chunks, so those are joined afterwards.
+await build({
+  ...COMMON,
+  entryPoints: { main: 'src/cli/main.ts' },
+  outdir: 'dist/chunks',
   format: 'esm',
+  splitting: true,
+  supported: {},
+  legalComments: 'inline',
   // It leaves out winston's debugging aids.
   define: { 'process.env.NODE_ENV': '"production"' },
-  plugins: [leanLibraries],
-  // Bundled CommonJS libraries call require() for Node's own modules.
-  banner: {
-    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-  },
+  plugins: [leanLibraries, awsSdkApart],
 });
 await build({
   ...COMMON,
-  entryPoints: Object.keys(RARELY_USED).map((library) => ({ in: library, out: library })),
-  absWorkingDir: resolve('node_modules/@kubernetes/client-node'),
-  outdir: resolve('dist/chunks'),
-  outExtension: { '.js': '.cjs' },
-  format: 'cjs',
+  entryPoints: ['dist/chunks/main.js'],
+  external: ['./aws-sdk.js'],
+  banner: { js: '(function (require) { "use strict";' },
+  footer: { js: '})' },
 });
+await rm('dist/chunks', { recursive: true });
+await writeFile('dist/main.cache', compileWhole(await readFile('dist/main.js', 'latin1')));
 // The folder runs on its own, as in the image.
-await writeFile('dist/package.json', '{ "type": "module" }\n');
+await writeFile('dist/package.json', '{ "type": "commonjs" }\n');
 await chmod('dist/poddns.js', 0o755);

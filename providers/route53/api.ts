@@ -1,9 +1,8 @@
-import { Route53Client } from '@aws-sdk/client-route-53';
-import { defaultProvider } from '@aws-sdk/credential-provider-node';
 import { ProviderError } from '../../src/provider/errors.ts';
 import { MAX_REPLY_BYTES } from '../../src/provider/http.ts';
 import type { Caller, Send, Zone } from '../../src/provider/provider.ts';
 import { callFailure, credentialsFailure, type Identity } from './failures.ts';
+import { defaultProvider, loadCredentials, Route53Client } from './sdk.ts';
 
 /** For the SDK's own calls to STS, which no signal of ours reaches and which later requests would wait on. */
 const CREDENTIALS_TIMEOUT_MS = 35_000;
@@ -30,7 +29,7 @@ export class Api {
       region: process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || 'us-east-1',
       credentials:
         identity.profile || identity.role
-          ? (await import('./credentials.ts')).chosenCredentials(identity, defaultChain)
+          ? (await loadCredentials()).chosenCredentials(identity, defaultChain)
           : defaultChain,
       ...(identity.profile && { profile: identity.profile }),
       // A write whose reply was lost must not be sent again.

@@ -1,4 +1,3 @@
-import { GetChangeCommand } from '@aws-sdk/client-route-53';
 import { UsageError } from '../../src/provider/errors.ts';
 import type { FlagValues } from '../../src/provider/flags.ts';
 import type { Provider, ProviderContext } from '../../src/provider/provider.ts';
@@ -7,6 +6,7 @@ import type { Identity } from './failures.ts';
 import type { flags } from './flags.ts';
 import { quotas, requestLimits } from './limits.ts';
 import { readNames, readZone } from './read.ts';
+import { GetChangeCommand } from './sdk.ts';
 import { storedForm } from './wire.ts';
 import { apply, weigh } from './write.ts';
 import { ZoneFinder } from './zones.ts';

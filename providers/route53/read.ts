@@ -1,8 +1,9 @@
-import { ListResourceRecordSetsCommand, type ListResourceRecordSetsRequest } from '@aws-sdk/client-route-53';
+import type { ListResourceRecordSetsRequest } from '@aws-sdk/client-route-53';
 import { isWithin } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
 import type { Caller, Zone } from '../../src/provider/provider.ts';
 import type { Api } from './api.ts';
+import { ListResourceRecordSetsCommand } from './sdk.ts';
 import { fromWire, nameFromWire, nameToWire } from './wire.ts';
 
 const FULL_PAGE = 300;

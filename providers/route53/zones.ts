@@ -1,14 +1,10 @@
-import {
-  GetHostedZoneLimitCommand,
-  ListHostedZonesCommand,
-  ListTagsForResourcesCommand,
-  type Tag,
-} from '@aws-sdk/client-route-53';
+import type { Tag } from '@aws-sdk/client-route-53';
 import { zoneMayPassFilter } from '../../src/dns/names.ts';
 import { ProviderError } from '../../src/provider/errors.ts';
 import type { Caller, ProviderContext, Weight, Zone } from '../../src/provider/provider.ts';
 import type { Api } from './api.ts';
 import { isAccessDenied } from './failures.ts';
+import { GetHostedZoneLimitCommand, ListHostedZonesCommand, ListTagsForResourcesCommand } from './sdk.ts';
 import { nameFromWire } from './wire.ts';
 
 const ZONES_IN_TAG_REQUEST = 10;

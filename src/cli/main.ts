@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { basename } from 'node:path';
 import { parseArguments } from './program.ts';
@@ -24,9 +23,10 @@ process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
 });
 process.exitCode = EXIT_ERROR;
 
-const code = await main();
-// SDKs keep idle connections open, so the process is ended as soon as its output is out.
-await Promise.all(
-  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
-);
-process.exit(code);
+void main().then(async (code) => {
+  // SDKs keep idle connections open, so the process is ended as soon as its output is out.
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+  );
+  process.exit(code);
+});

@@ -34,7 +34,7 @@ const CREDENTIALS_LIFE_MS = 60_000;
 const IDLE_CONNECTION_MS = 20_000;
 const KEEPALIVE_AFTER_MS = 5000;
 /** A page of pods is megabytes, here and in the API server. */
-const PAGES_AT_ONCE = 2;
+const PAGES_AT_ONCE = 3;
 
 type Request = Omit<Call, 'verb'> & { readonly verb: keyof typeof METHODS };
 

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { startCloudflare } from '../fakes/cloudflare.ts';
 import { startRoute53, wireSet } from '../fakes/route53.ts';
@@ -21,14 +21,10 @@ function unpacedBundle(): string {
   if (unpaced) return unpaced;
   const dir = tempDir('unpaced');
   cpSync(dirname(bundlePath), dir, { recursive: true });
-  writeFileSync(join(dir, 'package.json'), '{"type":"module"}');
   let replaced = 0;
-  for (const file of readdirSync(dir, { recursive: true, encoding: 'utf8' }).filter((it) => it.endsWith('.js'))) {
-    const code = readFileSync(join(dir, file), 'utf8');
-    if (!code.includes('aws-changes-per-second')) continue;
-    const lift = () => (replaced++, `burst:${PLENTY},perSecond:${PLENTY}`);
-    writeFileSync(join(dir, file), code.replace(/burst:\s*\d+,\s*perSecond:\s*[\d.]+/g, lift));
-  }
+  const lift = (_: string, call: string) => (replaced++, `${call}({burst:${PLENTY},perSecond:${PLENTY}`);
+  const code = readFileSync(join(dir, 'main.js'), 'utf8');
+  writeFileSync(join(dir, 'main.js'), code.replace(/(shareOf\d*)\(\{burst:\d+,perSecond:[\d.]+/g, lift));
   if (replaced !== 2) throw new Error(`Found ${replaced} Route 53 quotas in the bundle, and expected 2.`);
   return (unpaced = join(dir, basename(bundlePath)));
 }

@@ -140,11 +140,9 @@ describe("the image's files", () => {
   });
 
   test.each(['current', 'image'])('need no other module on the %s Node', async (node) => {
-    const chunks = join(dirname(entry), 'chunks');
-    const script = `for (const name of fs.readdirSync('.')) if (name.endsWith('.js')) await import('./' + name);`;
-    const args = ['--input-type=module', '-e', `import fs from 'node:fs'; ${script}`];
-    const result = await runProcess(nodes[node], args, {
-      cwd: chunks,
+    const script = `for (const name of fs.readdirSync('.')) if (/^(?!poddns|main).*\\.js$/.test(name)) require('./' + name);`;
+    const result = await runProcess(nodes[node], ['-e', script], {
+      cwd: dirname(entry),
       env: { ...base, ...(await cleanEnvironment()) },
       ...user,
     });

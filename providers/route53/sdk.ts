@@ -1,0 +1,14 @@
+// All that poddns runs of the AWS SDK. It is bundled apart, since it is as large as the rest together.
+
+export {
+  ChangeResourceRecordSetsCommand,
+  GetChangeCommand,
+  GetHostedZoneLimitCommand,
+  ListHostedZonesCommand,
+  ListResourceRecordSetsCommand,
+  ListTagsForResourcesCommand,
+  Route53Client,
+} from '@aws-sdk/client-route-53';
+export { defaultProvider } from '@aws-sdk/credential-provider-node';
+
+export const loadCredentials = (): Promise<typeof import('./credentials.ts')> => import('./credentials.ts');
