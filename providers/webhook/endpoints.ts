@@ -6,9 +6,12 @@ import type { Endpoint, EndpointChanges } from './sidecar.ts';
 
 const FULL_TXT_STRING = 255;
 
-export function setKeyOf({ dnsName, recordType, setIdentifier }: Endpoint): SetKey {
-  const name = canonicalName(dnsName).replace(/^\\052/, '*');
-  return { name, type: recordType, ...(setIdentifier && { setIdentifier }) };
+export function nameOf({ dnsName }: Pick<Endpoint, 'dnsName'>): string {
+  return canonicalName(dnsName.startsWith('\\052') ? `*${dnsName.slice(4)}` : dnsName);
+}
+
+export function setKeyOf(endpoint: Endpoint): SetKey {
+  return { name: nameOf(endpoint), type: endpoint.recordType, setIdentifier: endpoint.setIdentifier || undefined };
 }
 
 /** Some sidecars return one endpoint for each value. A set's `stored` holds its endpoints as they were read. */
@@ -18,17 +21,22 @@ export function toSets(endpoints: readonly Endpoint[]): Map<string, RecordSet> {
     const key = keyOf(setKeyOf(endpoint));
     if (!groups.get(key)?.push(endpoint)) groups.set(key, [endpoint]);
   }
-  return new Map([...groups].map(([key, group]) => [key, toSet(group)]));
+  const sets = new Map<string, RecordSet>();
+  for (const [key, group] of groups) sets.set(key, toSet(group));
+  return sets;
 }
 
 function toSet(group: [Endpoint, ...Endpoint[]]): RecordSet {
   const [first] = group;
   const isAlias = first.providerSpecific?.some(({ name, value }) => name === 'alias' && value === 'true');
+  const { name, type, setIdentifier } = setKeyOf(first);
   return {
-    ...setKeyOf(first),
+    name,
+    type,
+    setIdentifier,
     ttl: first.recordTTL ?? 0,
     values: sortedValues(group.flatMap(targetsOf).map((target) => canonicalValue(first.recordType, target))),
-    ...(isAlias && { unmodelled: 'alias' as const }),
+    unmodelled: isAlias ? 'alias' : undefined,
     stored: group,
   };
 }

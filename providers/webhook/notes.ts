@@ -27,10 +27,11 @@ function subjectOf(note: SetKey): SetKey | undefined {
 
 const markerNameIn = (entry: string): string | undefined => TTL_ENTRY.exec(entry)?.[3];
 
-/** Tells whether a write of some type might never show in what the sidecar returns. */
-export function hiddenTypeTest(returned: Sets): (type: string) => boolean {
-  const returnedTypes = new Set([...returned.values()].map(({ type }) => type));
-  return (type) => TYPES_SOME_HIDE.includes(type) && !returnedTypes.has(type);
+export const mayBeNote = (name: string): boolean => name.startsWith('_poddns-sent-');
+
+/** Whether a write of this type might never show in what the sidecar returns. */
+export function mayBeHidden(type: string, returnedTypes: ReadonlySet<string>): boolean {
+  return TYPES_SOME_HIDE.includes(type) && !returnedTypes.has(type);
 }
 
 /** The sets as they were sent, without the notes themselves. */
@@ -59,8 +60,7 @@ export function asSent(returned: Sets): RecordSet[] {
 }
 
 /** The changes to notes that writes call for, given what the sidecar returns after accepting them. */
-export function noteChanges(accepted: readonly Change[], returned: Sets): Change[] {
-  const isHidden = hiddenTypeTest(returned);
+export function noteChanges(accepted: readonly Change[], returned: Sets, returnedTypes: ReadonlySet<string>): Change[] {
   const notes = new Map<string, RecordSet>();
   for (const change of accepted) {
     const { key, after: sent, markerOf } = change;
@@ -73,7 +73,7 @@ export function noteChanges(accepted: readonly Change[], returned: Sets): Change
     const values = (note?.values ?? []).filter(
       (entry) => markerNameIn(entry) !== (markerOf && key.name) && !(isOrphan && !markerNameIn(entry)),
     );
-    if (sent && isHidden(sent.type)) {
+    if (sent && mayBeHidden(sent.type, returnedTypes)) {
       values.push(`ttl=${sent.ttl},${sent.ttl}`, ...sent.values.map((it) => VALUE_ENTRY + it.replaceAll(' ', ',')));
     } else if (sent && shown && shown.ttl !== sent.ttl && sameValues(shown.values, sent.values)) {
       values.push(`ttl=${sent.ttl},${shown.ttl}${markerOf ? `,${key.name}` : ''}`);

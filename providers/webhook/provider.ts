@@ -12,19 +12,22 @@ import type {
   WriteResult,
   Zone,
 } from '../../src/provider/provider.ts';
+import { toSets } from './endpoints.ts';
+import { asSent } from './notes.ts';
 import { SidecarReader } from './reader.ts';
 import { Scope } from './scope.ts';
 import type { Sidecar } from './sidecar.ts';
 import { SidecarStore } from './store.ts';
 
 /** Each batch costs a few reads of everything that the sidecar serves, so batches are large. */
-const REQUEST_LIMITS = { sets: 2000 };
+const LEAST_BATCH_LIMIT = 2000;
 
 export class WebhookProvider implements Provider {
   readonly name = 'webhook';
   readonly capabilities = { sharedSets: false, setIdentifiers: false };
   readonly quotas = {};
   private readonly reader: SidecarReader;
+  private readonly requestLimits = { sets: LEAST_BATCH_LIMIT };
   private scope: Scope;
   /** One reply holds every zone, so zones that are listed at the same time share it. */
   private listing: Promise<Map<string | undefined, RecordSet[]>> | undefined;
@@ -46,7 +49,7 @@ export class WebhookProvider implements Provider {
     }
     return [...this.scope.zoneNames]
       .filter((name) => (zoneIds.length === 0 || zoneIds.includes(name)) && zoneMayPassFilter(name, domainFilter))
-      .map((name) => ({ id: name, name, requestLimits: REQUEST_LIMITS }));
+      .map((name) => ({ id: name, name, requestLimits: this.requestLimits }));
   }
 
   async listRecords(zone: Zone, caller: Caller): Promise<Listing> {
@@ -71,14 +74,29 @@ export class WebhookProvider implements Provider {
     const outside = changes.find((change) => kindOf(change) !== 'guard' && !this.scope.serves(change.key.name));
     if (outside) throw new ProviderError('refused', notServed(outside.key.name));
 
-    return applyInSteps(changes, new SidecarStore(this.sidecar, this.reader, caller)).finally(
-      () => (this.listing = undefined),
-    );
+    const began = performance.now();
+    const store = new SidecarStore(this.sidecar, this.reader, caller);
+    const result = await applyInSteps(changes, store).finally(() => (this.listing = undefined));
+    this.adaptBatchLimit(changes.length, store.readingMs / (performance.now() - began));
+    return result;
+  }
+
+  /**
+   * With batches of one size, filling a zone would cost its square in reads. So they grow while reads take most of
+   * their time, and shrink when writes do, since a move waits for the batch before it.
+   */
+  private adaptBatchLimit(batchSize: number, shareOfReads: number): void {
+    const { sets } = this.requestLimits;
+    if (batchSize < sets / 2) return;
+    if (shareOfReads > 0.5) this.requestLimits.sets = 2 * sets;
+    if (shareOfReads < 0.2) this.requestLimits.sets = Math.max(LEAST_BATCH_LIMIT, sets / 2);
   }
 
   private async listByZone(caller: Caller): Promise<Map<string | undefined, RecordSet[]>> {
     const zones = new Map<string | undefined, RecordSet[]>();
-    for (const set of (await this.reader.read(caller)).sets) {
+    const records = await this.reader.read(caller);
+    // A write reads its endpoints afresh, so a cached zone need not hold them.
+    for (const { stored, ...set } of asSent(toSets(records.select(() => true)))) {
       const zone = this.scope.zoneOf(set.name);
       if (!zones.get(zone)?.push(set)) zones.set(zone, [set]);
     }

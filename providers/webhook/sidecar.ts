@@ -6,6 +6,9 @@ import type { Caller } from '../../src/provider/provider.ts';
 
 const MEDIA_TYPE = 'application/external.dns.webhook+json;version=1';
 
+/** One reply holds every record of every zone. */
+export const LARGEST_REPLY_BYTES = 128 * 2 ** 20;
+
 const strings = z.nullish(z.array(z.string()));
 // Loose, so that an endpoint goes back to the sidecar with every field that it came with.
 const endpointSchema = z.looseObject({
@@ -18,6 +21,9 @@ const endpointSchema = z.looseObject({
   providerSpecific: z.nullish(z.array(z.looseObject({ name: z.optional(z.string()), value: z.optional(z.string()) }))),
 });
 const endpointsSchema = z.nullable(z.array(endpointSchema));
+const isNamed = (it: Partial<Endpoint> | null): boolean =>
+  typeof it?.dnsName === 'string' && typeof it.recordType === 'string';
+const namedSchema = z.nullable(z.custom<Endpoint[]>((list) => Array.isArray(list) && list.every(isNamed)));
 const filterSchema = z.nullable(
   z.object({
     include: strings,
@@ -30,6 +36,12 @@ const filterSchema = z.nullable(
 export type Endpoint = z.infer<typeof endpointSchema>;
 export type SidecarFilter = NonNullable<z.infer<typeof filterSchema>>;
 export type EndpointChanges = Record<'create' | 'updateOld' | 'updateNew' | 'delete', Endpoint[]>;
+
+/** All that a sidecar serves. A write concerns a small part, so only what is selected is checked and converted. */
+export interface Records {
+  readonly types: ReadonlySet<string>;
+  select(isWanted: (endpoint: Pick<Endpoint, 'dnsName' | 'recordType'>) => boolean): Endpoint[];
+}
 
 interface Timeouts {
   readonly readMs: number;
@@ -66,17 +78,25 @@ export class Sidecar {
     });
   }
 
-  records(caller: Caller): Promise<Endpoint[]> {
+  records(caller: Caller): Promise<Records> {
     return this.read('Records', caller, '/records', undefined, (reply) => {
       this.expectSuccess('Records', reply);
-      const endpoints = this.parse('Records', reply, endpointsSchema) ?? [];
+      const endpoints = this.parse('Records', reply, namedSchema) ?? [];
       // external-dns's RFC 2136 provider reports a failed transfer as no records, but a zone keeps its name servers.
       if (endpoints.length === 0 && this.hasShownNameServers) {
         const message = `The webhook at ${this.address} no longer returns any record; check its log, and that its zones still exist.`;
         throw new ProviderError('unavailable', message);
       }
-      this.hasShownNameServers = endpoints.some(({ recordType }) => recordType === 'NS');
-      return endpoints;
+      const types = new Set(endpoints.map(({ recordType }) => recordType));
+      this.hasShownNameServers = types.has('NS');
+      return {
+        types,
+        select: (isWanted) => {
+          const selected = endpoints.filter(isWanted);
+          if (selected.every((endpoint) => endpointSchema.safeParse(endpoint).success)) return selected;
+          throw this.breach('Records');
+        },
+      };
     });
   }
 
@@ -118,7 +138,7 @@ export class Sidecar {
       body: JSON.stringify(body),
     };
     try {
-      return await fetchBounded(target, { headers: this.headers, signal, ...post });
+      return await fetchBounded(target, { headers: this.headers, signal, ...post }, LARGEST_REPLY_BYTES);
     } catch (error) {
       const reason = signal.aborted ? 'no reply came in time' : quotable(rootCauseOf(error), this.secrets);
       const message = `The call to the webhook at ${this.address} failed (${reason}); check the sidecar and --webhook-provider-url.`;
@@ -151,8 +171,12 @@ export class Sidecar {
     try {
       return schema.parse(JSON.parse(body.toString()));
     } catch {
-      const message = `The reply of the webhook at ${this.address} to ${operation} does not follow the protocol; check the sidecar's version and log.`;
-      throw new ProviderError('unavailable', message);
+      throw this.breach(operation);
     }
+  }
+
+  private breach(operation: string): ProviderError {
+    const message = `The reply of the webhook at ${this.address} to ${operation} does not follow the protocol; check the sidecar's version and log.`;
+    return new ProviderError('unavailable', message);
   }
 }

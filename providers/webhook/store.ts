@@ -3,8 +3,8 @@ import { keyOf, type RecordSet } from '../../src/dns/record-set.ts';
 import { afterLanding, onlyRefusal, type UncheckedStore } from '../../src/provider/checked-writes.ts';
 import { ProviderError } from '../../src/provider/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
-import { setKeyOf, toEndpoint, toEndpointChanges, wantedEndpoint, withFinalDots } from './endpoints.ts';
-import { hiddenTypeTest, noteChanges } from './notes.ts';
+import { nameOf, setKeyOf, toEndpoint, toEndpointChanges, toSets, wantedEndpoint, withFinalDots } from './endpoints.ts';
+import { asSent, mayBeHidden, mayBeNote, noteChanges } from './notes.ts';
 import type { SidecarReader } from './reader.ts';
 import type { Endpoint, Sidecar } from './sidecar.ts';
 
@@ -15,8 +15,11 @@ const MOST_UPDATES = 50;
 
 /** The reads and writes of one `apply`. */
 export class SidecarStore implements UncheckedStore {
+  readingMs = 0;
+  /** All that have been asked about. `returned` holds the sets at them, and the notes. */
+  private readonly names = new Set<string>();
   private returned = new Map<string, RecordSet>();
-  private sets: readonly RecordSet[] = [];
+  private returnedTypes: ReadonlySet<string> = new Set();
   /** A write ends by reading back, which also serves the read that follows it. */
   private hasReadBack = false;
 
@@ -27,27 +30,36 @@ export class SidecarStore implements UncheckedStore {
   ) {}
 
   async read(names: readonly string[]): Promise<RecordSet[]> {
-    if (!this.hasReadBack) await this.refresh();
+    const isCovered = this.hasReadBack && names.every((name) => this.names.has(name));
+    for (const name of names) this.names.add(name);
+    if (!isCovered) await this.refresh();
     this.hasReadBack = false;
     const wanted = new Set(names);
-    return this.sets.filter(({ name }) => wanted.has(name));
+    return asSent(this.returned).filter(({ name }) => wanted.has(name));
   }
 
   async write(changes: readonly Change[]): Promise<void> {
+    for (const { key, markerOf = key } of changes) this.names.add(key.name).add(markerOf.name);
     const { accepted, refusal } = await this.post(changes, await this.adjust(changes));
     await afterLanding(this.readBack(accepted));
     if (refusal) throw refusal;
   }
 
   private async refresh(): Promise<void> {
-    ({ returned: this.returned, sets: this.sets } = await this.reader.read(this.caller));
+    const began = performance.now();
+    const records = await this.reader.read(this.caller);
+    const isWanted = (name: string): boolean => this.names.has(name) || mayBeNote(name);
+    const selected = records.select((endpoint) => isWanted(nameOf(endpoint)));
+    this.readingMs += performance.now() - began;
+    this.returned = toSets(selected);
+    this.returnedTypes = records.types;
   }
 
   private async readBack(accepted: readonly Change[]): Promise<void> {
     await this.refresh();
     // A sidecar that cannot read may have put our markers beside other people's records, which would then pass for ours.
-    if (this.returned.size === 0) await this.post(accepted.flatMap(unseenMarkerRemoval));
-    const notes = noteChanges(accepted, this.returned);
+    if (this.returnedTypes.size === 0) await this.post(accepted.flatMap(unseenMarkerRemoval));
+    const notes = noteChanges(accepted, this.returned, this.returnedTypes);
     if (notes.length > 0) {
       // If a note is refused, only its own set looks unwritten.
       await this.post(notes);
@@ -82,8 +94,8 @@ export class SidecarStore implements UncheckedStore {
 
   /** A set goes alone if it may need a second try, or may never show, so that only the reply says how it went. */
   private requestsOf(changes: readonly Change[]): Change[][] {
-    const mayNotShow = hiddenTypeTest(this.returned);
-    const goesAlone = (change: Change): boolean => mayNotShow(change.key.type) || !!withFinalDots(change);
+    const goesAlone = (change: Change): boolean =>
+      mayBeHidden(change.key.type, this.returnedTypes) || !!withFinalDots(change);
     const requests: Change[][] = [];
     let open: Change[] = [];
     let updates = 0;

@@ -11,14 +11,18 @@ export interface HttpReply {
   readonly body: Buffer;
 }
 
-/** Follows no redirect, which could carry credentials elsewhere, and stops reading at MAX_REPLY_BYTES. */
-export async function fetchBounded(url: string | URL | Request, init?: RequestInit): Promise<HttpReply> {
+/** Follows no redirect, which could carry credentials elsewhere, and stops reading at `mostBytes`. */
+export async function fetchBounded(
+  url: string | URL | Request,
+  init?: RequestInit,
+  mostBytes = MAX_REPLY_BYTES,
+): Promise<HttpReply> {
   const { status, headers, body } = await fetch(url, { ...init, redirect: 'manual' });
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
     size += chunk.length;
-    if (size > MAX_REPLY_BYTES) throw new Error(`its reply is larger than ${MAX_REPLY_BYTES / MIB} MiB`);
+    if (size > mostBytes) throw new Error(`its reply is larger than ${mostBytes / MIB} MiB`);
     chunks.push(chunk);
   }
   return { status, headers, body: Buffer.concat(chunks) };

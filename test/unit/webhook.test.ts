@@ -1,5 +1,5 @@
 import type { RecordSet } from '../../src/dns/record-set.ts';
-import { MAX_REPLY_BYTES } from '../../src/provider/http.ts';
+import { LARGEST_REPLY_BYTES } from '../../providers/webhook/sidecar.ts';
 import { contentOf, create, marking, remove, update, ZoneClient } from '../contract/client.ts';
 import { webhookProvider } from '../fakes/webhook-provider.ts';
 import { startWebhook, type FakeEndpoint, type FakeWebhook, type WebhookOptions } from '../fakes/webhook.ts';
@@ -24,6 +24,25 @@ const markerFor = ({ name, type }: RecordSet) => us.set(`${type.toLowerCase()}-$
 const claim = (set: RecordSet) => [create(set), marking(set, create(markerFor(set)))];
 const writes = () => server.calls.filter((it) => it.operation === 'ApplyChanges').map((it) => JSON.parse(it.body));
 const stranger: FakeEndpoint = { dnsName: POD, recordType: 'A', recordTTL: 300, targets: ['192.0.2.7'] };
+
+test('batches grow while reads take most of their time, and shrink when writes do', async () => {
+  const costs = { Records: 100, ApplyChanges: 1 };
+  let clock = 0;
+  const now = jest.spyOn(performance, 'now').mockImplementation(() => {
+    for (const { operation } of server.calls.splice(0)) clock += costs[operation] ?? 0;
+    return clock;
+  });
+  let serial = 0;
+  const limitAfter = async (names: number) => {
+    await us.apply(...Array.from({ length: names }, () => claim(address(`p${serial++}.${ZONE}`))).flat());
+    return us.zone.requestLimits.sets;
+  };
+  const limits = [await limitAfter(1), await limitAfter(1000)];
+  costs.ApplyChanges = 1000;
+  limits.push(await limitAfter(1), await limitAfter(1000), await limitAfter(1000));
+  now.mockRestore();
+  expect(limits).toEqual([2000, 4000, 4000, 2000, 2000]);
+});
 
 describe('zones', () => {
   test.each([
@@ -199,7 +218,7 @@ describe('failures', () => {
     '[{"dnsName":',
     '{}',
     '[{"dnsName":"a","recordType":"A","targets":7}]',
-    '[]'.padEnd(MAX_REPLY_BYTES + 1),
+    '[]'.padEnd(LARGEST_REPLY_BYTES + 1),
   ])('broken listing %# is unavailable, not empty', async (body) => {
     server.fail('Records', { status: 200, body });
     await expect(us.list()).rejects.toMatchObject({ kind: 'unavailable' });
