@@ -77,7 +77,7 @@ const awsSdkApart = {
 /** V8 normally compiles a function when it is first called, which would leave nearly all of them out. */
 function compileWhole(source) {
   setFlagsFromString('--no-lazy');
-  const script = new Script(source);
+  const script = new Script(source, { filename: 'main.js' });
   setFlagsFromString('--lazy');
   return script.createCachedData();
 }

@@ -9,8 +9,12 @@ export interface NameQuery {
   endswith?: string;
 }
 
-/** A further request is worth making when it saves reading this many records. */
-const RECORDS_PER_REQUEST = 2000;
+export interface Terms {
+  readonly census: Census;
+  readonly severalFilters: boolean;
+  /** A further request is worth making when it saves reading this many records. */
+  readonly recordsPerRequest: number;
+}
 
 /** Roughly how many records lie below each name of a zone. It only steers the choice of queries. */
 export class Census {
@@ -29,16 +33,16 @@ export class Census {
 
 interface Plan {
   readonly queries: NameQuery[];
-  /** In records, with each request counted as RECORDS_PER_REQUEST. */
+  /** In records, with each request counted as `recordsPerRequest`. */
   readonly cost: number;
 }
 
 /** Queries whose replies together hold every record at `names`, and little else. */
-export function queriesFor(names: Iterable<string>, census: Census, severalFilters: boolean): NameQuery[] {
+export function queriesFor(names: Iterable<string>, terms: Terms): NameQuery[] {
   const reverse = (name: string): string => [...name].reverse().join('');
   // In this order, names that share an ending are neighbours.
   const sorted = [...names].map(reverse).sort().map(reverse);
-  return sorted.length === 0 ? [] : cheapestPlan(sorted, census, severalFilters).queries;
+  return sorted.length === 0 ? [] : cheapestPlan(sorted, terms).queries;
 }
 
 /** Whether a record with this name can only have come from a server that joined the filters by "or". */
@@ -51,29 +55,29 @@ export function failsSomeFilter(name: string, { exact, startswith, contains, end
   return !passesAll;
 }
 
-function cheapestPlan(names: string[], census: Census, severalFilters: boolean): Plan {
+function cheapestPlan(names: string[], terms: Terms): Plan {
   const links = weakestLinksFirst(names);
-  const plain = oneRequest(names, [], census);
-  const narrow = severalFilters ? oneRequest(names, links.slice(0, 3), census) : plain;
+  const plain = oneRequest(names, [], terms);
+  const narrow = terms.severalFilters ? oneRequest(names, links.slice(0, 3), terms) : plain;
   // Filters that overlap each count the same records, and then one filter does as well.
   const whole = narrow.cost <= plain.cost ? narrow : plain;
-  if (whole.cost <= 2 * RECORDS_PER_REQUEST) return whole;
-  const halves = cutAt(names, links.slice(0, 1)).map((half) => cheapestPlan(half, census, severalFilters));
+  if (whole.cost <= 2 * terms.recordsPerRequest) return whole;
+  const halves = cutAt(names, links.slice(0, 1)).map((half) => cheapestPlan(half, terms));
   const cost = halves.reduce((sum, half) => sum + half.cost, 0);
   return cost < whole.cost ? { queries: halves.flatMap((half) => half.queries), cost } : whole;
 }
 
-function oneRequest(names: string[], cuts: number[], census: Census): Plan {
+function oneRequest(names: string[], cuts: number[], terms: Terms): Plan {
   // Only two kinds of filter can cover several names. The other two go to the shortest names, which have most below.
   const groups = cutAt(names, cuts).map((group) => ({ size: group.length, ending: sharedEnding(group), group }));
   const singles = groups.filter(({ size }) => size === 1).sort((a, b) => a.ending.length - b.ending.length);
   const wide = [...groups.filter(({ size }) => size > 1), ...singles.slice(2)];
-  if (wide.length > 2) return oneRequest(names, cuts.slice(0, -1), census);
+  if (wide.length > 2) return oneRequest(names, cuts.slice(0, -1), terms);
 
   const filters = { exact: singles[0], startswith: singles[1], endswith: wide[0], contains: wide[1] };
   const query = Object.fromEntries(Object.entries(filters).flatMap(([kind, it]) => (it ? [[kind, it.ending]] : [])));
-  const records = wide.map(({ ending, group }) => census.below(group[0] === ending ? ending : parentOf(ending)));
-  return { queries: [query], cost: records.reduce((sum, count) => sum + count, RECORDS_PER_REQUEST) };
+  const records = wide.map(({ ending, group }) => terms.census.below(group[0] === ending ? ending : parentOf(ending)));
+  return { queries: [query], cost: records.reduce((sum, count) => sum + count, terms.recordsPerRequest) };
 }
 
 /** The places between neighbours, those that share least first, and of equals those nearest the middle. */

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Change } from '../../src/dns/change.ts';
 import { canonicalName, zoneMayPassFilter } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
@@ -20,8 +21,10 @@ import { operationCount, toBatch, toSets } from './records.ts';
 import { limitsOfPlan, storedForm, type PlanLimits } from './stored-form.ts';
 
 const WINDOW_SECONDS = 300;
+const USUAL_REQUEST_LIMIT = 1200;
 /** Below the further limit of 200 requests a second from one address. */
 const LARGEST_BURST = 150;
+const QUERIES_AT_ONCE = 8;
 
 interface Settings {
   readonly proxiedByDefault: boolean;
@@ -32,6 +35,11 @@ interface Settings {
 function requestQuota(limit: number): Quota {
   const burst = Math.min(LARGEST_BURST, limit / 8);
   return { burst, perSecond: (limit * 0.85) / WINDOW_SECONDS, reserve: burst / 5 };
+}
+
+/** In records read. At the usual limit requests are scarcer than bandwidth; a raised one makes them cheap. */
+function worthOfRequest(limit: number): number {
+  return Math.max(100, (2000 * USUAL_REQUEST_LIMIT) / limit);
 }
 
 export class CloudflareProvider implements Provider {
@@ -114,8 +122,13 @@ export class CloudflareProvider implements Provider {
   }
 
   private async query(zone: Zone, names: Set<string>, caller: Caller, severalFilters: boolean): Promise<RecordSet[]> {
-    const queries = queriesFor(names, this.censuses.get(zone.id) ?? new Census(), severalFilters);
-    const replies = await Promise.all(queries.map((query) => this.api.listRecords(zone, caller, query)));
+    const census = this.censuses.get(zone.id) ?? new Census();
+    const queries = queriesFor(names, {
+      census,
+      severalFilters,
+      recordsPerRequest: worthOfRequest(this.settings.requestLimit),
+    });
+    const replies = await pLimit(QUERIES_AT_ONCE).map(queries, (query) => this.api.listRecords(zone, caller, query));
     const combined = queries.flatMap((query, index) => (Object.keys(query).length > 1 ? [{ query, index }] : []));
     this.hasSeenFiltersJoined ||= combined.some(({ query, index }) =>
       replies[index]?.some(({ name }) => failsSomeFilter(canonicalName(name), query)),

@@ -181,7 +181,7 @@ function undoPreparation(
     .flatMap((change) => reverted(change, found));
 }
 
-/** Returns what is stored, unless a stranger who uses no marker has written to a set that we have just created. */
+/** Returns what is stored otherwise than it was sent, unless a stranger who uses no marker has written to a set that we have just created. */
 async function confirmClaims(
   writes: readonly Change[],
   found: Found,
@@ -194,7 +194,11 @@ async function confirmClaims(
     const data = marker.markerOf && created.get(keyOf(marker.markerOf));
     return data && hasOthers(data) && !hasOthers(marker) ? [data, marker] : [];
   });
-  if (!lost[0]) return { stored: writes.flatMap(({ key }) => found.get(keyOf(key)) ?? []) };
+  const differing = ({ key, after }: Change): RecordSet[] => {
+    const stored = found.get(keyOf(key));
+    return stored && !(after && sameContent(stored, after)) ? [stored] : [];
+  };
+  if (!lost[0]) return { stored: writes.flatMap(differing) };
   await afterLanding(withdraw(lost.flatMap((change) => reverted(change, found))));
   throw stale(lost[0].key);
 }

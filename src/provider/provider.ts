@@ -31,7 +31,7 @@ export interface Listing {
 }
 
 export interface WriteResult {
-  /** Sets as they are now stored, where that says more than the change's `after` (record ids, a rival's marker). */
+  /** Sets as they are now stored, where that differs from the change's `after` (another TTL, a rival's marker). */
   readonly stored?: readonly RecordSet[] | undefined;
   /** For `isLive`. */
   readonly receipt?: string | undefined;

@@ -60,6 +60,7 @@ export class FakeZone {
   readonly refusedNames = new Set<string>();
   permission: 'edit' | 'read' | 'none' = 'edit';
   status = 'active';
+  private readonly branches = new Map<string, Set<string>>();
   private readonly byName = new Map<string, Set<StoredRecord>>();
 
   constructor(
@@ -72,11 +73,21 @@ export class FakeZone {
     return [...(this.byName.get(name) ?? [])];
   }
 
-  /** Tests each name once, however many records it has. */
-  where(test: (name: string) => boolean): StoredRecord[] {
+  /** Tests each name once. Given texts of which every match contains one, it passes over branches that cannot. */
+  where(test: (name: string) => boolean, texts: string[] = []): StoredRecord[] {
+    const areEndings = texts.length > 0 && texts.every((text) => text.endsWith(`.${this.name}`));
     const found: StoredRecord[] = [];
-    for (const name of this.byName.keys()) if (test(name)) found.push(...this.at(name));
+    for (const [branch, names] of this.branches) {
+      if (areEndings && branch && !texts.some((text) => branch.endsWith(text) || text.endsWith(branch))) continue;
+      for (const name of names) if (test(name)) found.push(...this.at(name));
+    }
     return found;
+  }
+
+  /** The name just below the apex, or nothing where the zone's name could match in the middle. */
+  private branchOf(name: string): string {
+    const at = name.indexOf(`.${this.name}`);
+    return at + 1 + this.name.length === name.length ? name.slice(name.lastIndexOf('.', at - 1) + 1) : '';
   }
 
   /** Stores a record as it is, as an old import may have. */
@@ -128,6 +139,8 @@ export class FakeZone {
   }
 
   private insert(record: StoredRecord): StoredRecord {
+    const branch = this.branchOf(record.name);
+    this.branches.set(branch, (this.branches.get(branch) ?? new Set()).add(record.name));
     this.byId.set(record.id, record);
     this.byName.set(record.name, (this.byName.get(record.name) ?? new Set()).add(record));
     return record;

@@ -71,7 +71,10 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
       .map((filter) => [NAME_FILTERS[filter], query.get(filter)!.toLowerCase()] as const);
     const join = tests.length > 0 && query.get('match') === 'any' && nameFilters === 'or' ? 'some' : 'every';
     const records = zone
-      .where((name) => tests[join](([test, text]) => test(name, text)))
+      .where(
+        (name) => tests[join](([test, text]) => test(name, text)),
+        tests.map(([, text]) => text),
+      )
       .map((record) => [sortKey(record), record] as const)
       .sort(([left], [right]) => (left < right ? -1 : 1))
       .map(([, record]) => record);

@@ -43,7 +43,7 @@ export async function startHttpStandIn(
   handle: (request: Request) => Reply,
 ): Promise<HttpStandIn> {
   const calls: LoggedCall[] = [];
-  const hooks = new Set<{ operation: string; hook: Parameters<HttpStandIn['before']>[1]; skip: number }>();
+  const hooks = new Set<{ operation: string; hook: Parameters<HttpStandIn['before']>[1]; callsToPass: number }>();
 
   const server = createServer(async (incoming, outgoing) => {
     const url = new URL(incoming.url!, 'http://127.0.0.1');
@@ -53,7 +53,7 @@ export async function startHttpStandIn(
     const call = { operation, url, headers: incoming.headers, body, at: Date.now(), status: 0, replyBytes: 0 };
     calls.push(call);
 
-    const due = [...hooks].filter((it) => it.operation === operation && it.skip-- === 0);
+    const due = [...hooks].filter((it) => it.operation === operation && it.callsToPass-- === 0);
     let fault: Fault | undefined;
     for (const it of due) {
       hooks.delete(it);
@@ -72,8 +72,8 @@ export async function startHttpStandIn(
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     calls,
-    before: (operation, hook, skip = 0) => void hooks.add({ operation, hook, skip }),
-    fail: (operation, fault, skip = 0) => void hooks.add({ operation, hook: () => fault, skip }),
+    before: (operation, hook, skip = 0) => void hooks.add({ operation, hook, callsToPass: skip }),
+    fail: (operation, fault, skip = 0) => void hooks.add({ operation, hook: () => fault, callsToPass: skip }),
     async stop() {
       server.close().closeAllConnections();
       await once(server, 'close');

@@ -115,7 +115,7 @@ describe('moves', () => {
       (names, size, or) => {
         const census = new Census();
         for (const it of names) census.add(it, size);
-        const queries = queriesFor(names, census, or);
+        const queries = queriesFor(names, { census, severalFilters: or, recordsPerRequest: 2000 });
         return names.every((it) =>
           queries.some(
             ({ exact, startswith = '!', contains = '!', endswith = '!' }) =>
