@@ -27,6 +27,7 @@ export interface EngineParts extends PublisherParts {
   readonly observer: Observer;
   /** How often zones are read again. Undefined makes it a one-off, which gives up where a controller would retry. */
   readonly intervalMs: number | undefined;
+  readonly newMembersInATurn?: number | undefined;
 }
 
 /** The pipeline from cluster to provider. Until `startWriting` it only plans, which is all that a diff is. */
@@ -139,7 +140,7 @@ export class Engine {
     this.noticedAt ??= this.parts.clock.elapsed();
     this.cancelRefresh ??= this.parts.clock.after(0, () => {
       this.cancelRefresh = undefined;
-      this.refresh(NEW_MEMBERS_IN_A_TURN);
+      this.refresh(this.parts.newMembersInATurn ?? NEW_MEMBERS_IN_A_TURN);
       this.noteProgress();
     });
   }

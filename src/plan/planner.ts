@@ -1,13 +1,13 @@
 import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
 import { isWithin, parentOf, passesFilter } from '../dns/names.ts';
-import { RECORD_TYPES, type RecordSet, type RecordType } from '../dns/record-set.ts';
+import { RECORD_TYPES, type RecordSet, type RecordType, type SetKey } from '../dns/record-set.ts';
 import { serviceOf } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { Catalog } from '../records/catalog.ts';
 import { distinctRequests, type WantedName } from '../records/merge.ts';
 import type { Notice } from '../records/notice.ts';
-import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
-import type { Offer, Request } from '../records/request.ts';
+import { FORECAST_ADDRESS, namespaceOf, type ServiceKey } from '../records/objects.ts';
+import { roleAskedFor, type Offer, type Request } from '../records/request.ts';
 import type { PlanContext } from './draft.ts';
 import { fateOf, type Evidence, type FateSettings } from './fate.ts';
 import { planPurge, planRelease } from './handover.ts';
@@ -201,13 +201,31 @@ export class Planner<Zone extends PlanZone> {
     };
     const { setIdentifiers } = zone.capabilities;
     const wanted = this.catalog.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
+    if (!wanted.doubt && this.waitsForSibling(name, contents, wanted))
+      return { ...wanted, sets: wanted.sets.filter(({ type }) => type === 'TXT'), doubt: 'unknown' };
     const isOnlyLate = isTargetLate && wanted.withheld.includes('SRV');
     return targetUnknown || isOnlyLate ? { ...wanted, sets: [], doubt: 'frozen' } : wanted;
+  }
+
+  /**
+   * A marker names only one of the Services that merge in a set, so another's values may be about to go while it is
+   * pending. A lone value is that of the Service in the marker, and so it can follow its pod.
+   */
+  private waitsForSibling(name: string, contents: ZoneContents, { sets }: WantedName): boolean {
+    for (const { key, service } of contents.marksAt(name)) {
+      const isFollowed = contents.get(key)?.values.length === 1 && (sets.length > 0 || this.asks(service, key));
+      if (!isFollowed && this.catalog.pending.mayShare(namespaceOf(service), key)) return true;
+    }
+    return false;
   }
 
   /** The hostnames at or above a name that more than one namespace asks for. */
   contestedOver(name: string): string[] {
     return namesAtAndAbove(name).filter((it) => spanNamespaces(this.catalog.tenancy.requestsFor(it)));
+  }
+
+  private asks(service: ServiceKey, { name, type }: SetKey): boolean {
+    return this.catalog.publication(service)?.requests.some((request) => roleAskedFor(request, name, type)) ?? false;
   }
 
   private isAsked(name: string): boolean {

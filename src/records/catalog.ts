@@ -6,7 +6,8 @@ import { gatheringNames } from './member.ts';
 import { distinctRequests, mergeOffers, type Admission, type WantedName } from './merge.ts';
 import type { Notice } from './notice.ts';
 import type { Service, ServiceKey } from './objects.ts';
-import { Publication } from './publication.ts';
+import { PendingServices } from './pending.ts';
+import { Publication, type OfferSink } from './publication.ts';
 import type { Offer, Request } from './request.ts';
 import { readService, type Exclusion } from './service-config.ts';
 import type { RecordSettings } from './settings.ts';
@@ -24,6 +25,7 @@ const NONE: readonly never[] = [];
 /** Every name that the cluster asks for, kept up to date one Service at a time. */
 export class Catalog {
   readonly tenancy = new Tenancy();
+  readonly pending = new PendingServices();
   private changed = new Set<string>();
   private readonly publications = new Map<ServiceKey, Publication>();
   private readonly exclusions = new Map<ServiceKey, Exclusion>();
@@ -31,7 +33,14 @@ export class Catalog {
   /** By hostname, the names that were kept from being published by its holder. */
   private readonly blocked = new Groups<string, string>();
   private readonly srvNames = new WeakMap<Request, Set<string>>();
-  private readonly sink = { add: (offer: Offer) => this.add(offer), remove: (offer: Offer) => this.remove(offer) };
+  private readonly sink: OfferSink = {
+    add: (offer) => this.add(offer),
+    remove: (offer) => this.remove(offer),
+    setPending: ({ service, requests }, isPending) => {
+      if (isPending) this.pending.add(service.key, requests);
+      else for (const name of this.pending.remove(service.key)) this.changed.add(name);
+    },
+  };
 
   constructor(readonly settings: RecordSettings) {}
 

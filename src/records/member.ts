@@ -39,10 +39,8 @@ const NONE: readonly never[] = [];
 
 export function memberOf(endpoint: Endpoint, ports: readonly Port[], context: MemberContext): Member {
   const { requests, surroundings } = context;
-  const seenPod = endpoint.podName === undefined ? undefined : surroundings.pod(endpoint.podName);
-  const pod = !endpoint.podUid || !seenPod?.uid || seenPod.uid === endpoint.podUid ? seenPod : undefined;
-  const forecast = endpoint.address === FORECAST_ADDRESS;
-  const target = forecast ? FORECAST_ADDRESS : parseTarget(endpoint.address);
+  const pod = podOf(endpoint, surroundings);
+  const target = targetOf(endpoint);
   const who = endpoint.podName ? `pod ${endpoint.podName}` : `the endpoint ${quoted(endpoint.address)}`;
   const own = readPod(pod, context.annotationPrefixes);
   const draft = new Draft(who, ports, own.txt);
@@ -52,14 +50,7 @@ export function memberOf(endpoint: Endpoint, ports: readonly Port[], context: Me
 
   for (const request of target ? requests : NONE) {
     const subject: Subject = { endpoint, target: target ?? '', pod, podTargets: own.targets, surroundings };
-    const id = endpoint.podName ?? subject.target;
-    const identity = {
-      id: endpoint.podUid ?? id,
-      // Small enough to be stored in place, rather than as a heap number.
-      rank: crc32(id) >>> 2,
-      ready: endpoint.ready || request.config.publishNotReady,
-      forecast,
-    };
+    const identity = identityOf(endpoint, subject.target, request);
     const naming = namingOf(request, endpoint, subject.target, pod);
     const addressing =
       endpoint.podName !== undefined && !pod
@@ -86,6 +77,36 @@ export function memberOf(endpoint: Endpoint, ports: readonly Port[], context: Me
     faults: orNone(faults),
     hasUnknownNames,
     isUnaddressed,
+  };
+}
+
+/** For a frozen Service: offers that keep an endpoint's names as they are, whichever Service their markers name. */
+export function holdsFor(endpoint: Endpoint, requests: readonly Request[], surroundings: Surroundings): Offer[] {
+  const target = targetOf(endpoint);
+  if (!target) return [];
+  return requests.flatMap((request) => {
+    const member = identityOf(endpoint, target, request);
+    const { names } = namingOf(request, endpoint, target, podOf(endpoint, surroundings));
+    return names.map(({ name }): Offer => ({ name, request, role: 'pod', type: 'held', value: '', member }));
+  });
+}
+
+function podOf({ podName, podUid }: Endpoint, surroundings: Surroundings): Pod | undefined {
+  const seen = podName === undefined ? undefined : surroundings.pod(podName);
+  return !podUid || !seen?.uid || seen.uid === podUid ? seen : undefined;
+}
+
+function targetOf({ address }: Endpoint): string | undefined {
+  return address === FORECAST_ADDRESS ? address : parseTarget(address);
+}
+
+function identityOf({ podName, podUid, ready }: Endpoint, target: string, { config }: Request): Identity {
+  return {
+    id: podUid ?? podName ?? target,
+    // Small enough to be stored in place, rather than as a heap number.
+    rank: crc32(podName ?? target) >>> 2,
+    ready: ready || config.publishNotReady,
+    forecast: target === FORECAST_ADDRESS,
   };
 }
 

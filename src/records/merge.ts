@@ -37,7 +37,7 @@ export interface Admission {
 
 /** Turns the offers at one name, in rank order, into record sets. */
 export function mergeOffers(name: string, offers: readonly Offer[], admission: Admission): WantedName {
-  const byType = groupsOfOneType(withoutUnreadyCoTenants(offers));
+  const byType = groupsOfOneType(withoutUnreadyCoTenants(withHoldsSettled(offers)));
   let doubt: WantedName['doubt'];
   for (const { 0: first } of byType)
     if (first.type === 'frozen' || first.type === 'unknown') doubt = doubt === 'frozen' ? doubt : first.type;
@@ -46,7 +46,8 @@ export function mergeOffers(name: string, offers: readonly Offer[], admission: A
   let sets: WantedSet[] = [];
   for (const offered of byType) {
     const { type } = offered[0];
-    if (type === 'frozen' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT')) continue;
+    if (type === 'frozen' || type === 'held' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT'))
+      continue;
     const before = sets.length;
     for (const group of byRouting(name, offered, admission, notices))
       for (const set of setsOf(name, type, group, admission, notices)) sets.push(set);
@@ -76,6 +77,17 @@ type SomeOffers = readonly [Offer, ...Offer[]];
 function groupsOfOneType(offers: readonly Offer[]): SomeOffers[] {
   if (offers.length === 1) return [offers as SomeOffers];
   return [...groupBy(offers, ({ type }) => type).values()] as [Offer][];
+}
+
+const isHold = ({ type }: Offer): boolean => type === 'held';
+
+/** One Service's bad annotation must not keep another from following a pod that they share. */
+function withHoldsSettled(offers: readonly Offer[]): readonly Offer[] {
+  if (!offers.some(isHold)) return offers;
+  const others = offers.filter((offer) => !isHold(offer));
+  const followed = new Set(others.map(({ member }) => member.id));
+  const holds = offers.filter((offer) => isHold(offer) && !followed.has(offer.member.id));
+  return [...others, ...holds.map((offer): Offer => ({ ...offer, type: 'frozen' }))];
 }
 
 /** A name that several pods share holds the ready ones, if any is. */

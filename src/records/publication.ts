@@ -1,4 +1,4 @@
-import { gatheringNames, memberOf, type Member } from './member.ts';
+import { gatheringNames, holdsFor, memberOf, type Member } from './member.ts';
 import type { Notice } from './notice.ts';
 import type { Endpoint, Port, Service, Slice, Surroundings } from './objects.ts';
 import { requestsOf, THE_SERVICE, type Offer, type Request } from './request.ts';
@@ -17,6 +17,7 @@ export type Inputs = { readonly slices: readonly Slice[]; readonly surroundings:
 export interface OfferSink {
   add(offer: Offer): void;
   remove(offer: Offer): void;
+  setPending(publication: Publication, isPending: boolean): void;
 }
 
 type Endpoints = Pick<Slice, 'ports' | 'endpoints'>;
@@ -42,6 +43,8 @@ export class Publication {
   gated: readonly Member[] = [];
 
   private readonly entries = new Map<Endpoint, Entry>();
+  /** By name and member, while it is frozen. */
+  private holds = new Map<string, Offer>();
   private ownOffers: readonly Offer[] = [];
   private readonly externalName: Endpoints | undefined;
   private round = 0;
@@ -95,6 +98,8 @@ export class Publication {
     }
     this.gated = gated;
     this.enter(faults.length > 0 ? 'frozen' : !inputs || lacksSlices ? 'pending' : 'published', added);
+    const isHolding = this.state === 'frozen' && inputs && size < this.refusedSize;
+    if (isHolding || this.holds.size > 0) this.hold(isHolding ? { ...inputs, slices } : undefined);
 
     const remarks = [
       ...faults.map((fault) => `${fault}. Until then its records stay as they are.`),
@@ -113,7 +118,24 @@ export class Publication {
   /** Takes back all of its offers. */
   withdraw(): void {
     this.dropMembers();
+    this.hold(undefined);
+    this.sink.setPending(this, false);
     for (const offer of this.ownOffers) this.sink.remove(offer);
+  }
+
+  private hold(inputs: { slices: readonly Endpoints[]; surroundings: Surroundings } | undefined): void {
+    const before = this.holds;
+    this.holds = new Map();
+    const offers = inputs?.slices.flatMap(({ endpoints }) =>
+      endpoints.flatMap((endpoint) => holdsFor(endpoint, this.requests, inputs.surroundings)),
+    );
+    for (const offer of offers ?? []) {
+      const key = `${offer.name} ${offer.member.id} ${offer.member.ready}`;
+      if (this.holds.has(key)) continue;
+      this.holds.set(key, before.get(key) ?? offer);
+      if (!before.delete(key)) this.sink.add(offer);
+    }
+    for (const offer of before.values()) this.sink.remove(offer);
   }
 
   private describeMissingInput(inputs: Inputs, slices: readonly Endpoints[]): string | undefined {
@@ -192,6 +214,7 @@ export class Publication {
   }
 
   private replaceOwnOffers(): void {
+    this.sink.setPending(this, this.state === 'pending');
     for (const offer of this.ownOffers) this.sink.remove(offer);
     const isFrozen = this.state === 'frozen' || this.reading.faults.length > 0;
     this.ownOffers = this.requests.flatMap((request): Offer[] => {

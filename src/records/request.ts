@@ -25,8 +25,8 @@ export interface Offer {
   readonly name: string;
   readonly request: Request;
   readonly role: Role;
-  /** `unknown` keeps the name's addresses or SRV values as they are; `frozen` keeps its TXT too. */
-  readonly type: RecordType | 'unknown' | 'frozen';
+  /** `unknown` keeps the name's addresses or SRV values as they are; `frozen` keeps its TXT too, and so does `held` unless another Service publishes the same pod there. */
+  readonly type: RecordType | 'unknown' | 'frozen' | 'held';
   readonly value: string;
   readonly member: Identity;
   readonly isPodAddress?: boolean | undefined;

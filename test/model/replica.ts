@@ -25,6 +25,8 @@ export interface ReplicaOptions extends Sabotage {
   readonly flags?: Readonly<Record<string, string>>;
   /** Makes it a one-off command, where the default is `run`. */
   readonly goal?: Goal;
+  /** A low one slices a small cluster's start as a large one's is. */
+  readonly newMembersInATurn?: number;
 }
 
 /** One poddns process, put together from the real parts as the command line does it. */
@@ -63,6 +65,7 @@ export class Replica {
       }),
       owner: ownerOf(flags, flags['cluster-id']!, false),
       observer: {},
+      newMembersInATurn: options.newMembersInATurn,
       settings: { goal: goal ?? { kind: 'sync' }, policy: flags.policy, prune: flags.prune, lingerMs: flags.linger },
       intervalMs: goal ? undefined : flags.interval,
     }));

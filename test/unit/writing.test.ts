@@ -66,6 +66,51 @@ describe('unknown is not empty', () => {
     expect(scene.values(SRV, 'SRV')).toEqual([`0 50 5432 ${POD_0}.`]);
   });
 
+  describe('for a pod name that two Services share, when its marker names the other', () => {
+    const TWIN = 'data/twin';
+    const BOTH = ['10.1.0.0', '10.3.0.0'];
+    async function shared() {
+      const scene = await Scene.running();
+      scene.cluster.startPod(TWIN, 'db-0', { ip: BOTH[1] });
+      scene.cluster.annotate(TWIN, { hostname: HOSTNAME });
+      await scene.writes();
+      expect(scene.values(POD_0)).toEqual(BOTH);
+      return scene;
+    }
+    const freeze = ({ cluster }: Scene) => cluster.annotate(TWIN, { 'endpoints-type': 'HostPI' });
+    const unslice = ({ cluster }: Scene) => cluster.api.delete('endpointslices', 'data', 'twin-ipv4');
+
+    test.each([
+      ['is frozen', freeze],
+      ['has no slice', unslice],
+    ])('while one %s', async (_, unsettle) => {
+      const scene = await shared();
+      unsettle(scene);
+      expect(await scene.writes()).toEqual([]);
+      expect(await scene.run()).toEqual([]);
+      scene.move('db-1', '10.2.0.1');
+      await scene.writes();
+      expect([scene.values(POD_0), scene.values(POD_1)]).toEqual([BOTH, ['10.2.0.1']]);
+      scene.cluster.deletePod(DB, 'db-1');
+      await scene.writes();
+      expect(scene.values(POD_1)).toEqual(['203.0.113.123']);
+
+      scene.cluster.deleteService(DB);
+      await scene.writes();
+      expect(scene.values(POD_0)).toContain(BOTH[1]);
+      scene.cluster.deleteService(TWIN);
+      await scene.writes();
+      expect(scene.records()).toEqual([]);
+    });
+
+    test('while one waits its turn in a large start', async () => {
+      const scene = await shared();
+      for (let ordinal = 2; ordinal < 300; ordinal++) scene.cluster.startPod(DB, `db-${ordinal}`);
+      await scene.writes(5000);
+      expect(await scene.run({}, 5000)).toEqual([]);
+    });
+  });
+
   test('while a Service has no slice', async () => {
     const scene = await Scene.running();
     scene.cluster.api.delete('endpointslices', 'data', 'db-ipv4');

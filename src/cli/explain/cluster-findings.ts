@@ -119,7 +119,7 @@ export function podFinding(name: string, publications: readonly Publication[]): 
         it.members.filter((member) => it.requests.some((request) => isNamedSo(member, request))),
       );
   const offers = concerned.flatMap((member) => member.offers).filter((offer) => offer.name === name);
-  const isInDoubt = offers.some(({ type }) => type === 'unknown' || type === 'frozen');
+  const isInDoubt = offers.some(({ type }) => ['unknown', 'frozen', 'held'].includes(type));
   const facts = memberFacts(concerned);
   if (offers.length > 0 && !isInDoubt) return { stage, facts };
 
