@@ -19,6 +19,9 @@ const OTHER_CLAIMS = [
   'heritage=external-dns,external-dns/owner=other,external-dns/resource=service/red/one',
   'heritage=external-dns,external-dns/owner=main,external-dns/resource=ingress/red/one',
   'heritage=external-dns,external-dns/cluster=c2,external-dns/owner=poddns-main,external-dns/resource=service/red/one',
+  ...SERVICES.map(
+    (service) => `heritage=external-dns,external-dns/owner=main,external-dns/resource=service/${service}`,
+  ),
 ];
 
 function randomDns(dice: Dice): DnsOptions {
@@ -73,7 +76,12 @@ class History {
     this.referee.checksSrvOrder = this.isUndisturbed && dns.kind !== 'stepwise';
     // With no preconditions, nothing can stop a write that lands long after its check.
     this.faults = FAULTS.filter((it) => it !== 'late' || (dns.kind === 'conditional' && !this.isUndisturbed));
+    // Without preconditions, taking back a failed claim is a deletion.
+    const isCautious = dns.kind === 'conditional' && dice.chance(0.15);
+    this.referee.policy = isCautious ? dice.pick(['upsert-only', 'create-only']) : 'sync';
+    this.referee.seen.add(`${this.referee.policy} policy`);
     const flags = {
+      policy: this.referee.policy,
       linger: `${dice.pick([5, 25])}s`,
       interval: this.isUndisturbed ? '24h' : `${INTERVAL_S}s`,
       'leader-elect': String(this.elects),

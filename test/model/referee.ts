@@ -27,6 +27,8 @@ export class Referee {
   readonly seen = new Set<string>();
   /** Whether our copy of a zone is always right, so that an SRV value can never be ahead of its target. */
   checksSrvOrder = false;
+  /** Under any other, zones are not judged against the wanted state. */
+  policy = 'sync';
   private readonly foreign = new Set<string>();
   /** By Service and pod name, every address and node that it has had; by Service or Node, every address. */
   private readonly had = new Map<string, Set<string>>();
@@ -72,6 +74,7 @@ export class Referee {
 
   /** How the zones differ from the wanted state, beyond what has a cause and is reported in `notices`. */
   differences(notices: readonly string[]): string[] {
+    if (this.policy !== 'sync') return [];
     const services = [...this.world.cluster.services.values()];
     return [...HOSTNAMES, STEADY.hostname].flatMap((hostname) => {
       const askers = services.filter((it) => hostnamesOf(it).includes(hostname));
@@ -116,15 +119,31 @@ export class Referee {
     });
   }
 
+  /** Whether external-dns marked it under our id, for a Service that has asked for its name. */
+  private isHandedOver(zone: StoredZone, data: SetKey, request: readonly Edit[]): boolean {
+    const name = this.markerNameOf(data);
+    const [claim] = (request.find(({ key }) => key.name === name)?.before ?? zone.get(name, 'TXT'))?.values ?? [];
+    const service = fieldOf(claim, 'resource')?.replace(/^service\//, '') ?? '';
+    const hasAsked = [...this.askers].some(([hostname, askers]) => isUnder(data.name, hostname) && askers.has(service));
+    return fieldOf(claim, 'owner') === 'main' && hasAsked;
+  }
+
   private judge(zone: StoredZone, edit: Edit, request: readonly Edit[]): void {
     const { key, before, after } = edit;
     const fail = (promise: string) => this.violations.push(`${promise}: ${describeEdit(edit)}`);
     const data = this.markedBy(key) ?? key;
+    if (this.isHandedOver(zone, data, request)) {
+      this.seen.add('adoption');
+      for (const it of [data, { name: this.markerNameOf(data), type: 'TXT' }])
+        this.foreign.delete(`${zone.zone.id} ${it.name} ${it.type}`);
+    }
     if (this.isForeign(zone, key) || (after && this.isForeign(zone, data)))
       return void fail('a foreign record changed');
     if (zone.get(data.name, data.type) && !this.isForeign(zone, data) && !this.claimOn(zone, data))
       fail('a record lacks its marker');
     if (key !== data) return;
+    if (before && (this.policy === 'create-only' || (this.policy === 'upsert-only' && !after)))
+      fail(`--policy=${this.policy} was broken`);
 
     const added = after?.values.filter((value) => !before?.values.includes(value)) ?? [];
     for (const value of added.filter((it) => !PARKING.includes(it) && !this.typedIn.has(`${key.name} ${it}`))) {

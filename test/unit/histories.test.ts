@@ -59,7 +59,7 @@ describe('random histories', () => {
       ...['dropped', 'expired', 'silent', 'lagging'].map((fault) => `${fault} watch`),
       ...['conflict', 'held', 'failed'].map((kind) => `reported ${kind}`),
       ...['crash in mid-request', 'change of leader', 'parking', 'change of type'],
-      ...['merged Services', 'contested hostname'],
+      ...['merged Services', 'contested hostname', 'adoption', 'upsert-only policy', 'create-only policy'],
     ];
     expect(seen).toEqual(expect.arrayContaining(features));
   });
