@@ -208,13 +208,20 @@ export class Planner<Zone extends PlanZone> {
   }
 
   /**
-   * A marker names only one of the Services that merge in a set, so another's values may be about to go while it is
-   * pending. A lone value is that of the Service in the marker, and so it can follow its pod.
+   * Services that merge can share any name, so it waits for one that is being read. One with no slice may stay so for
+   * long, and holds back only sets that it may have values in: a lone value is that of the Service in the marker.
    */
   private waitsForSibling(name: string, contents: ZoneContents, { sets }: WantedName): boolean {
-    for (const { key, service } of contents.marksAt(name)) {
-      const isFollowed = contents.get(key)?.values.length === 1 && (sets.length > 0 || this.asks(service, key));
-      if (!isFollowed && this.catalog.pending.mayShare(namespaceOf(service), key)) return true;
+    const { unread, sliceless } = this.catalog;
+    const set = sets[0];
+    if (unread.isEmpty && sliceless.isEmpty) return false;
+    if (set && unread.mayShare(namespaceOf(set.services[0]), set)) return true;
+    for (const mark of contents.marksAt(name)) {
+      const { key, service } = mark;
+      if (unread.mayShare(namespaceOf(service), key)) return true;
+      const isLone = contents.get(key)?.values.length === 1 && !this.isAwaitingInputs(mark);
+      if (isLone && (set || this.asks(service, key))) continue;
+      if (sliceless.mayShare(namespaceOf(service), key)) return true;
     }
     return false;
   }

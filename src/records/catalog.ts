@@ -25,7 +25,8 @@ const NONE: readonly never[] = [];
 /** Every name that the cluster asks for, kept up to date one Service at a time. */
 export class Catalog {
   readonly tenancy = new Tenancy();
-  readonly pending = new PendingServices();
+  readonly unread = new PendingServices();
+  readonly sliceless = new PendingServices();
   private changed = new Set<string>();
   private readonly publications = new Map<ServiceKey, Publication>();
   private readonly exclusions = new Map<ServiceKey, Exclusion>();
@@ -36,9 +37,9 @@ export class Catalog {
   private readonly sink: OfferSink = {
     add: (offer) => this.add(offer),
     remove: (offer) => this.remove(offer),
-    setPending: ({ service, requests }, isPending) => {
-      if (isPending) this.pending.add(service.key, requests);
-      else for (const name of this.pending.remove(service.key)) this.changed.add(name);
+    setPending: ({ service: { key }, requests }, cause) => {
+      for (const name of [...this.unread.remove(key), ...this.sliceless.remove(key)]) this.changed.add(name);
+      if (cause) this[cause].add(key, requests);
     },
   };
 

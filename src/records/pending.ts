@@ -10,6 +10,10 @@ export class PendingServices {
   private readonly byDomain = new Groups<string, Request>();
   private readonly waitingNames = new Groups<ServiceKey, string>();
 
+  get isEmpty(): boolean {
+    return this.requests.size === 0;
+  }
+
   add(service: ServiceKey, requests: readonly Request[]): void {
     this.requests.set(service, requests);
     for (const request of requests) for (const domain of domainsOf(request)) this.byDomain.add(domain, request);
@@ -23,12 +27,13 @@ export class PendingServices {
     return this.waitingNames.take(service);
   }
 
-  /** Whether a set may hold values of a pending Service of the namespace. If so, its name waits for that one. */
+  /** Whether one of them, in the namespace, may have a part in a set's name. If so, the name waits for that one. */
   mayShare(namespace: string, { name, type }: SetKey): boolean {
-    for (let above = name; above && this.requests.size > 0;) {
+    for (let above = name; above && !this.isEmpty;) {
       above = parentOf(above);
       for (const request of this.byDomain.get(`${namespace} ${above}`)) {
-        if (!roleAskedFor(request, name, type)) continue;
+        // Any pod's name could be a CNAME, whatever its address families.
+        if (!roleAskedFor(request, name, type === 'SRV' ? type : 'CNAME')) continue;
         this.waitingNames.add(request.service.key, name);
         return true;
       }

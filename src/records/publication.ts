@@ -14,10 +14,12 @@ export type PublicationState = 'published' | 'pending' | 'frozen';
 /** Undefined while some watch that the Service needs has not synced. */
 export type Inputs = { readonly slices: readonly Slice[]; readonly surroundings: Surroundings } | undefined;
 
+type PendingCause = 'unread' | 'sliceless' | undefined;
+
 export interface OfferSink {
   add(offer: Offer): void;
   remove(offer: Offer): void;
-  setPending(publication: Publication, isPending: boolean): void;
+  setPending(publication: Publication, cause: PendingCause): void;
 }
 
 type Endpoints = Pick<Slice, 'ports' | 'endpoints'>;
@@ -47,6 +49,7 @@ export class Publication {
   private holds = new Map<string, Offer>();
   private ownOffers: readonly Offer[] = [];
   private readonly externalName: Endpoints | undefined;
+  private pendingCause: PendingCause;
   private round = 0;
   private offerCount = 0;
   /** The estimate at which it is too large. Pods' own targets can lower it, so that refusing again costs nothing. */
@@ -98,6 +101,7 @@ export class Publication {
     }
     this.gated = gated;
     this.enter(faults.length > 0 ? 'frozen' : !inputs || lacksSlices ? 'pending' : 'published', added);
+    this.notePending(this.state !== 'pending' ? undefined : inputs ? 'sliceless' : 'unread');
     const isHolding = this.state === 'frozen' && inputs && size < this.refusedSize;
     if (isHolding || this.holds.size > 0) this.hold(isHolding ? { ...inputs, slices } : undefined);
 
@@ -119,8 +123,12 @@ export class Publication {
   withdraw(): void {
     this.dropMembers();
     this.hold(undefined);
-    this.sink.setPending(this, false);
+    this.notePending(undefined);
     for (const offer of this.ownOffers) this.sink.remove(offer);
+  }
+
+  private notePending(cause: PendingCause): void {
+    if (cause !== this.pendingCause) this.sink.setPending(this, (this.pendingCause = cause));
   }
 
   private hold(inputs: { slices: readonly Endpoints[]; surroundings: Surroundings } | undefined): void {
@@ -214,7 +222,6 @@ export class Publication {
   }
 
   private replaceOwnOffers(): void {
-    this.sink.setPending(this, this.state === 'pending');
     for (const offer of this.ownOffers) this.sink.remove(offer);
     const isFrozen = this.state === 'frozen' || this.reading.faults.length > 0;
     this.ownOffers = this.requests.flatMap((request): Offer[] => {

@@ -107,6 +107,7 @@ describe('unknown is not empty', () => {
       const scene = await shared();
       for (let ordinal = 2; ordinal < 300; ordinal++) scene.cluster.startPod(DB, `db-${ordinal}`);
       await scene.writes(5000);
+      scene.cluster.api.lagMs.pods = 500;
       expect(await scene.run({}, 5000)).toEqual([]);
     });
   });
