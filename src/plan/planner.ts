@@ -283,12 +283,17 @@ export class Planner<Zone extends PlanZone> {
     return chosen.find(({ visibility }) => visibility === zone.visibility) ?? (isPublicHalf ? undefined : chosen[0]);
   }
 
-  /** Whether an SRV target is planned, but not in its zone yet. */
+  /** Whether an SRV target is planned, but not in its zone yet, or there only with another namespace's addresses. */
   isComing(target: string, zone: Zone, srvName: string): boolean {
     const home = this.homeOfTarget(target, zone, srvName);
-    if (!home) return false;
-    for (const { type } of home.contents?.at(target) ?? []) if (answersWithAddresses(type)) return false;
-    return this.routedTo(home).get(target) !== undefined;
+    const holder = home && this.routedTo(home).get(target);
+    if (!home || holder === undefined) return false;
+    for (const set of home.contents?.at(target) ?? []) {
+      if (!answersWithAddresses(set.type)) continue;
+      const service = home.contents?.markOf(set)?.service;
+      if (!service || holder === UNDECIDED || namespaceOf(service) === holder) return false;
+    }
+    return true;
   }
 
   /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */

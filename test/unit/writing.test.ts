@@ -27,6 +27,17 @@ function watchSrvOrder(scene) {
   return early;
 }
 
+test("SRV does not point at a name that still holds another namespace's address", async () => {
+  const scene = await Scene.running();
+  scene.cluster.deploy('late/db', 2, { hostname: HOSTNAME });
+  await scene.writes();
+  scene.dns.refuses = ({ name }) => name === POD_1;
+  scene.cluster.deleteService(DB);
+  await scene.writes(MINUTE);
+  expect(scene.values(POD_0)).toEqual([scene.cluster.pod('late/db', 'db-0').ip]);
+  expect(scene.values(SRV, 'SRV')).toEqual([`0 50 5432 ${POD_0}.`]);
+});
+
 describe('unknown is not empty', () => {
   test.each(['services', 'endpointslices', 'pods'])('while %s cannot be listed', async (resource) => {
     const scene = await Scene.running();
