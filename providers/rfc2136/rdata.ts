@@ -2,7 +2,7 @@ import { isIPv4 } from 'node:net';
 import { toString as typeToString, toType } from 'dns-packet/types.js';
 import ipaddr from 'ipaddr.js';
 import { parseAddress } from '../../src/dns/addresses.ts';
-import { txtStrings } from '../../src/dns/presentation.ts';
+import { MAX_STRING_BYTES, txtStrings } from '../../src/dns/presentation.ts';
 import { parseSrv, srvTargetOf, type RecordSet } from '../../src/dns/record-set.ts';
 import { nameBytes, writeName, writeUint16, type Reader } from './wire.ts';
 
@@ -92,8 +92,10 @@ export function valueBytes(type: string, value: string): number {
       return nameBytes(value.slice(0, -1));
     case 'SRV':
       return SRV_NUMBERS_BYTES + nameBytes(srvTargetOf(value));
-    case 'TXT':
-      return encodeTxt(value).length;
+    case 'TXT': {
+      const bytes = Buffer.byteLength(value);
+      return bytes + Math.max(1, Math.ceil(bytes / MAX_STRING_BYTES));
+    }
     default:
       return lastWordOf(value).length >> 1;
   }

@@ -4,7 +4,7 @@ import { formatSrv, type RecordSet } from './record-set.ts';
 
 // The text form of record values, as zone files and most provider APIs spell them (RFC 1035, section 5.1).
 
-const MAX_STRING_BYTES = 255;
+export const MAX_STRING_BYTES = 255;
 
 /** Zone files write a byte as three decimal digits; Route 53 uses octal. */
 export type EscapeRadix = 8 | 10;

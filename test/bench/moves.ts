@@ -22,7 +22,7 @@ export const scattered = (index: number, step = (Math.sqrt(5) - 1) / 2): number 
 export const pick = <T>(items: readonly T[], index: number): T => items[Math.floor(scattered(index) * items.length)];
 
 /** Notes when each expected address first shows in an EndpointSlice: the floor for any controller that reads slices. */
-async function watchSlices({ api }: Stage) {
+export async function watchSlices({ api }: Stage) {
   const seenAt = new Map<string, number>();
   const ending = new AbortController();
   const { metadata } = await api.get(`${ALL_SLICES}?limit=1`);

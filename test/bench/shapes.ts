@@ -3,7 +3,7 @@ import { startProcess } from '../lab/process.ts';
 import { allPublished, answered, type Backend, type Store, type Zones } from './backend.ts';
 import { bindBackend } from './bind-backend.ts';
 import { objectsOf, writeManifests } from './manifests.ts';
-import { freshAddress, moveTogether, pick, timeMove } from './moves.ts';
+import { freshAddress, moveTogether, pick, timeMove, watchSlices } from './moves.ts';
 import { HOSTNAME, membersOf, nameCount, publishedPods, ZONE, type Identity, type Layout } from './objects.ts';
 import { poddns, whileRunning, type Surroundings } from './programs.ts';
 import { count, duration, mebibytes, median, met, progress, range, scaled, times } from './report.ts';
@@ -67,15 +67,21 @@ async function syncAndDiff(trial: Trial, provider: string, source: Surroundings,
   }
 }
 
-async function moveOne({ layout }: Trial, stage: Stage, backend: Backend, index: number): Promise<number> {
+async function moveOne(
+  { layout }: Trial,
+  stage: Stage,
+  backend: Backend,
+  index: number,
+  address: string,
+): Promise<number> {
   const [group, [pod]] = pick(
     membersOf(layout).filter(([it]) => it.annotations),
     index,
   );
   const name = `${pod.name}.${group.annotations![HOSTNAME]}`;
-  if (!layout.directSlices) return timeMove(stage, backend, pod, { name });
+  if (!layout.directSlices) return timeMove(stage, backend, pod, { name, address });
   const path = `/apis/discovery.k8s.io/v1/namespaces/${pod.namespace}/endpointslices/${group.name}-s0`;
-  const [address, sentAt] = [freshAddress(), performance.now()];
+  const sentAt = performance.now();
   const edit = stage.api.patch(path, [{ op: 'replace', path: '/endpoints/0/addresses/0', value: address }], 'json');
   return (await Promise.all([edit, answered(backend, name, address)]))[1] - sentAt;
 }
@@ -86,9 +92,16 @@ async function run(trial: Trial, stage: Stage, note: Note): Promise<void> {
   await whileRunning({ backend, kubeconfig: stage.kubeconfig }, async (program, startedAt) => {
     const noteTime = (step: string, ms: number) => note(`\`run\`, ${step}`, { ms, peakMiB: peakMiB(program.pid) });
     noteTime('start', (await allPublished(backend, nameCount(layout), program, options.timeoutMs)) - startedAt);
-    const latenciesMs = [];
-    for (const index of range(options.moves ?? 9)) latenciesMs.push(await moveOne(trial, stage, backend, index));
-    noteTime('one move', median(latenciesMs));
+    const [toAnswer, toSlice] = [[], []] as number[][];
+    const slices = await watchSlices(stage);
+    for (const index of range(options.moves ?? 9)) {
+      const [address, sentAt] = [freshAddress(), performance.now()];
+      toAnswer.push(await moveOne(trial, stage, backend, index, address));
+      toSlice.push((await slices.seen(address)) - sentAt);
+    }
+    await slices.stop();
+    noteTime('one move', median(toAnswer));
+    noteTime('one move, to a bare slice watcher', median(toSlice));
     if (!shape.movesAll) return;
     const cpuBefore = cpuMs(program.pid);
     const { ms, afterLastMs } = await moveTogether(stage, backend, publishedPods(layout));
