@@ -11,10 +11,12 @@ export interface Calls {
 /** Tells of a provider's writes as they happen, so that nobody has to poll it. */
 export class Writes {
   lastAt = -Infinity;
+  onEach = (): unknown => undefined;
   private readonly waiting = new Set<() => void>();
 
   readonly note = (): void => {
     this.lastAt = performance.now();
+    this.onEach();
     for (const wake of this.waiting) wake();
   };
 

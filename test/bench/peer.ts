@@ -24,7 +24,7 @@ export const FASTEST_PEER =
 
 type BindBackend = Awaited<ReturnType<typeof bindBackend>>;
 
-interface Contender {
+export interface Contender {
   start(command: 'run' | 'diff', backend: BindBackend, stage: Stage): Promise<LabProcess>;
   nothingToDo: RegExp;
 }
@@ -42,12 +42,12 @@ export interface PeerFigures {
   externalDns?: ProgramFigures;
 }
 
-const ours: Contender = {
+export const ours: Contender = {
   start: (command, backend, { kubeconfig }) => poddns(command, { backend, kubeconfig }),
   nothingToDo: /no changes|nothing/i,
 };
 
-const externalDns = (path: string, tuning: string): Contender => ({
+export const externalDns = (path: string, tuning: string): Contender => ({
   async start(command, { bind }, { kubeconfig }) {
     const args = [
       '--source=service',

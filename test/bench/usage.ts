@@ -24,6 +24,12 @@ export const cpuMs = (pid: number): number =>
     0,
   );
 
+/** Of every process, in ticks of 10 ms. */
+export function machineCpuMs(): number {
+  const [user, nice, system, , , interrupts, softInterrupts] = readProc('stat').split(/\s+/, 8).slice(1).map(Number);
+  return 10 * (user + nice + system + interrupts + softInterrupts);
+}
+
 /** Waits until a process uses under a tenth of a core. */
 export async function calm(pid: number): Promise<void> {
   await waitFor(
@@ -38,7 +44,7 @@ export async function calm(pid: number): Promise<void> {
 }
 
 /** In ticks of 10 ms, but from one file, so it is cheap enough to sample. */
-function coarseCpuMs(pid: number): number {
+export function coarseCpuMs(pid: number): number {
   const [user = 0, system = 0] = readProc(`${pid}/stat`).split(') ').at(-1)!.split(' ').slice(11, 13).map(Number);
   return 10 * (user + system);
 }
