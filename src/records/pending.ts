@@ -9,12 +9,15 @@ export class PendingServices {
   private readonly requests = new Map<ServiceKey, readonly Request[]>();
   private readonly byDomain = new Groups<string, Request>();
   private readonly waitingNames = new Groups<ServiceKey, string>();
+  /** A Service's names are planned together, and mostly have one parent that none of these Services is near. */
+  private lastClear: { namespace: string; parent: string } | undefined;
 
   get isEmpty(): boolean {
     return this.requests.size === 0;
   }
 
   add(service: ServiceKey, requests: readonly Request[]): void {
+    this.lastClear = undefined;
     this.requests.set(service, requests);
     for (const request of requests) for (const domain of domainsOf(request)) this.byDomain.add(domain, request);
   }
@@ -29,15 +32,21 @@ export class PendingServices {
 
   /** Whether one of them, in the namespace, may have a part in a set's name. If so, the name waits for that one. */
   mayShare(namespace: string, { name, type }: SetKey): boolean {
-    for (let above = name; above && !this.isEmpty;) {
+    if (this.isEmpty) return false;
+    const parent = parentOf(name);
+    if (this.lastClear?.parent === parent && this.lastClear.namespace === namespace) return false;
+    let isClear = true;
+    for (let above = name; above;) {
       above = parentOf(above);
       for (const request of this.byDomain.get(`${namespace} ${above}`)) {
+        isClear = false;
         // Any pod's name could be a CNAME, whatever its address families.
         if (!roleAskedFor(request, name, type === 'SRV' ? type : 'CNAME')) continue;
         this.waitingNames.add(request.service.key, name);
         return true;
       }
     }
+    if (isClear) this.lastClear = { namespace, parent };
     return false;
   }
 }

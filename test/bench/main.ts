@@ -5,6 +5,7 @@ import { bindBackend } from './bind-backend.ts';
 import { peerChart } from './chart.ts';
 import { expose } from './expose.ts';
 import { features } from './features.ts';
+import { floor } from './floor.ts';
 import { FASTEST_PEER, peer } from './peer.ts';
 import { nodeArgs, OWNER } from './programs.ts';
 import { providers } from './providers.ts';
@@ -12,11 +13,10 @@ import { markdown, progress, type Options, type Result } from './report.ts';
 import { shapes } from './shapes.ts';
 import { soak } from './soak.ts';
 import { borrowStage, lendStage, stopStage } from './stage.ts';
-import { start } from './start.ts';
 
 const scenarios: Record<string, (options: Options) => Promise<Result>> = {
   peer,
-  start,
+  floor,
   providers,
   features,
   shapes,
@@ -34,7 +34,7 @@ const pattern = (text: string): RegExp => new RegExp(text, 'i');
 const command = new Command('npm run bench --')
   .description('Measure the built poddns. Tables go to stdout, progress to stderr. Needs Linux and the lab.')
   .addArgument(new Argument('[scenario...]', 'By default, all').choices(Object.keys(scenarios)))
-  .option('--pods <number>', 'Published pods in peer, start and providers', whole)
+  .option('--pods <number>', 'Published pods in peer, floor and providers', whole)
   .option('--scale <factor>', 'Multiply every size by this', positive, 1)
   .option('--moves <number>', 'Timed moves in each measurement', whole)
   .option('--only <pattern>', 'Only these programs, providers, features or shapes', pattern, /(?:)/)

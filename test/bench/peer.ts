@@ -12,8 +12,8 @@ import type { Options, Result, Table } from './report.ts';
 import { stageFor, type Stage } from './stage.ts';
 import { peakMiB, usageOf } from './usage.ts';
 
-const STARTS = 3;
-const DIFFS = 5;
+const STARTS = 7;
+const DIFFS = 11;
 
 /**
  * external-dns looks at the clock once a second and misses some of those turns with an interval of a whole second. Its
@@ -22,7 +22,7 @@ const DIFFS = 5;
 export const FASTEST_PEER =
   '--interval=500ms --events --min-event-sync-interval=0s --txt-cache-interval=1h --rfc2136-batch-change-size=400';
 
-type BindBackend = Awaited<ReturnType<typeof bindBackend>>;
+export type BindBackend = Awaited<ReturnType<typeof bindBackend>>;
 
 export interface Contender {
   start(command: 'run' | 'diff', backend: BindBackend, stage: Stage): Promise<LabProcess>;
@@ -66,34 +66,58 @@ export const externalDns = (path: string, tuning: string): Contender => ({
   nothingToDo: /All records are already up to date/,
 });
 
-async function measure(contender: Contender, layout: Layout, options: Options): Promise<ProgramFigures> {
+/** The contenders take turns, which spreads the machine's slow spells over both. */
+async function measure(contenders: Contender[], layout: Layout, options: Options): Promise<ProgramFigures[]> {
+  const { timeoutMs, moves = 30 } = options;
   const stage = await stageFor(layout);
   const pods = publishedPods(layout);
-  const names = nameCount(layout);
-  const starts: number[] = [];
-  for (;;) {
+  const trials = contenders.map((contender) => ({ contender, starts: [] as number[], diffs: [] as number[] }));
+  const whileStarted = async <T>(
+    trial: (typeof trials)[number],
+    work: (...running: [BindBackend, LabProcess]) => T,
+  ) => {
     const backend = await bindBackend();
-    const program = await contender.start('run', backend, stage);
+    const program = await trial.contender.start('run', backend, stage);
     const startedAt = performance.now();
     try {
-      starts.push((await allPublished(backend, names, program, options.timeoutMs)) - startedAt);
-      if (starts.length < STARTS) continue;
-      await sleep(2000);
-      const moves = await timeMoves({ stage, backend, program, pods, moves: options.moves ?? 30, gapMs: 1000 });
-      const peak = peakMiB(program.pid);
-      await program.stop();
-      const diffs: number[] = [];
-      while (diffs.length < DIFFS) {
-        const { ms, stdout, stderr } = await usageOf(await contender.start('diff', backend, stage), options.timeoutMs);
-        if (!contender.nothingToDo.test(stdout + stderr)) throw new Error(`The diff found work:\n${stdout}${stderr}`);
-        diffs.push(ms);
-      }
-      return { ...moves, peakMiB: peak, diffMs: median(diffs), startMs: median(starts) };
+      trial.starts.push((await allPublished(backend, nameCount(layout), program, timeoutMs)) - startedAt);
+      return await work(backend, program);
     } finally {
       await program.stop();
+    }
+  };
+
+  const running = [];
+  for (const trial of trials) {
+    const figures = await whileStarted(trial, async (backend, program) => {
+      await sleep(2000);
+      const timed = await timeMoves({ stage, backend, program, pods, moves, gapMs: 1000 });
+      const peak = peakMiB(program.pid);
+      await program.stop();
       await backend.stop();
+      return { ...timed, peakMiB: peak };
+    });
+    running.push(figures);
+  }
+  let backends: BindBackend[] = [];
+  for (let round = 1; round < STARTS; round++) {
+    await Promise.all(backends.map((backend) => backend.stop()));
+    backends = [];
+    for (const trial of trials) await whileStarted(trial, (backend) => backends.push(backend));
+  }
+  for (let round = 0; round < DIFFS; round++) {
+    for (const [index, { contender, diffs }] of trials.entries()) {
+      const { ms, stdout, stderr } = await usageOf(await contender.start('diff', backends[index], stage), timeoutMs);
+      if (!contender.nothingToDo.test(stdout + stderr)) throw new Error(`The diff found work:\n${stdout}${stderr}`);
+      diffs.push(ms);
     }
   }
+  await Promise.all(backends.map((backend) => backend.stop()));
+  return trials.map(({ starts, diffs }, index) => ({
+    ...running[index],
+    diffMs: median(diffs),
+    startMs: median(starts),
+  }));
 }
 
 export const COMPARED = [
@@ -152,17 +176,17 @@ export async function peer(options: Options): Promise<Result> {
     const layout = typicalLayout(pods);
     const { api } = await stageFor(layout);
     const podBytes = JSON.stringify(await api.get(podPath(publishedPods(layout)[0]))).length;
-    const run = (name: string, contender: Contender) => {
-      if (!options.only.test(name)) return undefined;
-      progress(`${name} at ${count(pods)} pods`);
-      return measure(contender, layout, options);
-    };
-    figures.push({
-      pods,
-      podBytes,
-      poddns: await run('poddns', ours),
-      externalDns: path ? await run('external-dns', externalDns(path, tuning)) : undefined,
-    });
+    const chosen = Object.entries({ poddns: ours, ...(path && { 'external-dns': externalDns(path, tuning) }) }).filter(
+      ([name]) => options.only.test(name),
+    );
+    progress(`Measuring at ${count(pods)} pods`);
+    const measured = await measure(
+      chosen.map(([, contender]) => contender),
+      layout,
+      options,
+    );
+    const of = (wanted: string) => measured[chosen.findIndex(([name]) => name === wanted)];
+    figures.push({ pods, podBytes, poddns: of('poddns'), externalDns: of('external-dns') });
   }
   return { figures, tables: figures.map((it) => tableOf(it, tuning)) };
 }

@@ -1,31 +1,49 @@
-// The least that any Node program must do for a first sync: fetch the same lists and send the same updates. It reads
-// nothing of the replies, and its updates were signed beforehand.
+// The least that any Node program must do: fetch the same lists as poddns, and send the same updates or transfer the
+// zone. It decodes no reply, and its requests were signed beforehand.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Agent, get } from 'node:https';
 import { connect } from 'node:net';
 
-const { server, ca, token, firstLists, podLists, listsAtOnce, dnsPort, updatesFile } = JSON.parse(process.argv[2]);
-const updates = readFileSync(updatesFile);
-const agent = new Agent({ keepAlive: true, maxSockets: listsAtOnce, ca: readFileSync(ca) });
+const { server, ca, token, firstLists, podLists, dnsPort, requestsFile, zoneRecords } = JSON.parse(process.argv[2]);
+const requests = readFileSync(requestsFile);
+const agent = new Agent({ keepAlive: true, maxSockets: 3, ca: readFileSync(ca) });
+const dns = connect({ host: '127.0.0.1', port: dnsPort, noDelay: true });
 
 async function list(path, accept) {
-  const [reply] = await once(
-    get(server + path, { agent, headers: { accept, authorization: `Bearer ${token}` } }),
-    'response',
-  );
+  const headers = { accept, authorization: `Bearer ${token}` };
+  const [reply] = await once(get(server + path, { agent, headers }), 'response');
   if (reply.statusCode !== 200) throw new Error(`${path}: ${reply.statusCode}`);
   await once(reply.resume(), 'end');
 }
 
+async function transfer() {
+  dns.write(requests);
+  let [unread, records] = [Buffer.alloc(0), 0];
+  for await (const chunk of dns) {
+    unread = Buffer.concat([unread, chunk]);
+    while (unread.length >= 2 && unread.length >= 2 + unread.readUInt16BE(0)) {
+      records += unread.readUInt16BE(8);
+      unread = unread.subarray(2 + unread.readUInt16BE(0));
+    }
+    if (records >= zoneRecords) return;
+  }
+  throw new Error('The transfer ended early.');
+}
+
+async function update(listed) {
+  for (let offset = 0; offset < requests.length;) {
+    // An update cannot go before its pods have been listed.
+    await listed[Math.floor((offset / requests.length) * listed.length)];
+    dns.write(requests.subarray(offset, (offset += 2 + requests.readUInt16BE(offset))));
+    await once(dns, 'data');
+  }
+}
+
+const transferred = zoneRecords && transfer();
 await Promise.all(firstLists.map((path) => list(path, 'application/json')));
 const listed = podLists.map((path) => list(path, 'application/vnd.kubernetes.protobuf'));
-const dns = connect({ host: '127.0.0.1', port: dnsPort, noDelay: true });
-for (let offset = 0; offset < updates.length;) {
-  // An update cannot go before its pods have been listed.
-  await listed[Math.floor((offset / updates.length) * listed.length)];
-  dns.write(updates.subarray(offset, (offset += 2 + updates.readUInt16BE(offset))));
-  await once(dns, 'data');
-}
-// It stays, as a controller does, so that its CPU time can be read.
-setInterval(() => {}, 1000);
+await Promise.all([...listed, transferred || update(listed)]);
+// After updates it stays, as a controller does.
+if (transferred) process.exit();
+else setInterval(() => {}, 1000);

@@ -1,5 +1,5 @@
 export interface Options {
-  /** Replaces the sizes of `peer`, `start` and `providers`. */
+  /** Replaces the sizes of `peer`, `floor` and `providers`. */
   pods?: number;
   /** Multiplies every other size. */
   scale: number;
