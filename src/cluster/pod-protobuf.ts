@@ -19,6 +19,8 @@ const ENTRY: Message = { 1: ['key', 'string'], 2: ['value', 'string'] };
 const CONTAINER: Message = {
   6: ['ports', { 2: ['hostPort', 'number'], 3: ['containerPort', 'number'], 4: ['protocol', 'string'] }, 'repeated'],
 };
+const GATE: Message = { 1: ['conditionType', 'string'] };
+const CONDITION: Message = { 1: ['type', 'string'], 2: ['status', 'string'] };
 const POD: Message = {
   1: [
     'metadata',
@@ -38,13 +40,13 @@ const POD: Message = {
       11: ['hostNetwork', 'boolean'],
       16: ['hostname', 'string'],
       20: ['initContainers', CONTAINER, 'repeated'],
-      28: ['readinessGates', { 1: ['conditionType', 'string'] }, 'repeated'],
+      28: ['readinessGates', GATE, 'repeated'],
     },
   ],
   3: [
     'status',
     {
-      2: ['conditions', { 1: ['type', 'string'], 2: ['status', 'string'] }, 'repeated'],
+      2: ['conditions', CONDITION, 'repeated'],
       5: ['hostIP', 'string'],
       16: ['hostIPs', { 1: ['ip', 'string'] }, 'repeated'],
     },
@@ -63,6 +65,7 @@ class Decoder {
   private readonly reader: PbfReader;
   /** Most text in a page repeats, and finding it here is quicker than decoding it, and keeps one copy. */
   private readonly recent = Array<string>(RECENT_TEXTS).fill('');
+  private hasGates = false;
 
   constructor(
     private readonly bytes: Buffer,
@@ -74,10 +77,14 @@ class Decoder {
 
   message(message: Message, end: number): Target {
     const target: Target = {};
+    if (message === POD) this.hasGates = false;
     for (let number; (number = this.reader.nextField(end));) {
       const field = message[number];
       if (!field) continue;
       const { 0: name, 1: type, 2: repeated } = field;
+      // Conditions are a quarter of the work, and matter only beside a gate, which comes before them.
+      this.hasGates ||= type === GATE;
+      if (type === CONDITION && !this.hasGates) continue;
       const value = this.value(type === 'map' ? ENTRY : type);
       if (type === 'map') ((target[name] ??= {}) as Target)[(value as Entry).key] = (value as Entry).value ?? '';
       else if (!repeated) target[name] = value;
