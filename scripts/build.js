@@ -112,7 +112,8 @@ await build({
   footer: { js: '})' },
 });
 await rm('dist/chunks', { recursive: true });
-await writeFile('dist/main.cache', compileWhole(await readFile('dist/main.js', 'latin1')));
+const compiled = compileWhole(await readFile('dist/main.js', 'latin1'));
+await writeFile(`dist/main-${process.version}-${process.arch}.cache`, compiled);
 // The folder runs on its own, as in the image.
 await writeFile('dist/package.json', '{ "type": "commonjs" }\n');
 await chmod('dist/poddns.js', 0o755);
