@@ -16,6 +16,8 @@ export function tuneV8(): void {
 
   // Collecting in one go costs less in all, and V8 then starts no collections of its own while idle.
   setFlagsFromString('--no-incremental-marking');
+  // Without it a compiler thread waits for this one to collect, while on exit this one waits for the compilers.
+  process.once('exit', () => setFlagsFromString('--incremental-marking'));
   setFlagsFromString('--no-parallel-scavenge');
   setFlagsFromString('--heap-growing-percent=100');
   // The young generation's limit is fixed before any script runs, but its growth can be stopped.
