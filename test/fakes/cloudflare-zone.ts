@@ -60,6 +60,7 @@ export class FakeZone {
   readonly refusedNames = new Set<string>();
   permission: 'edit' | 'read' | 'none' = 'edit';
   status = 'active';
+  revision = 0;
   private readonly branches = new Map<string, Set<string>>();
   private readonly byName = new Map<string, Set<StoredRecord>>();
 
@@ -100,6 +101,7 @@ export class FakeZone {
   remove(id: string): StoredRecord {
     const record = this.byId.get(id);
     if (!record) throw new Refusal(81044, 'Record does not exist.', 404);
+    this.revision++;
     this.byId.delete(id);
     const siblings = this.byName.get(record.name)!;
     siblings.delete(record);
@@ -141,6 +143,7 @@ export class FakeZone {
   private insert(record: StoredRecord): StoredRecord {
     const branch = this.branchOf(record.name);
     this.branches.set(branch, (this.branches.get(branch) ?? new Set()).add(record.name));
+    this.revision++;
     this.byId.set(record.id, record);
     this.byName.set(record.name, (this.byName.get(record.name) ?? new Set()).add(record));
     return record;

@@ -62,6 +62,8 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
   const recent: number[] = [];
   let blockedUntil = 0;
   let isExpired = false;
+  // Sorting a large zone again for each page would be most of a benchmark's time.
+  let listed = { key: '', records: [] as StoredRecord[] };
 
   function listRecords(zone: FakeZone, query: URLSearchParams): Reply {
     const unknown = [...query.keys()].find((it) => !NAME_FILTERS[it] && !['page', 'per_page', 'match'].includes(it));
@@ -70,6 +72,8 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
       .filter((filter) => query.has(filter) && nameFilters !== 'ignored')
       .map((filter) => [NAME_FILTERS[filter], query.get(filter)!.toLowerCase()] as const);
     const join = tests.length > 0 && query.get('match') === 'any' && nameFilters === 'or' ? 'some' : 'every';
+    const key = JSON.stringify([zone.id, zone.revision, join, Object.keys(NAME_FILTERS).map((it) => query.get(it))]);
+    if (key === listed.key) return page(listed.records, query, 100, largestPage);
     const records = zone
       .where(
         (name) => tests[join](([test, text]) => test(name, text)),
@@ -78,6 +82,7 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
       .map((record) => [sortKey(record), record] as const)
       .sort(([left], [right]) => (left < right ? -1 : 1))
       .map(([, record]) => record);
+    listed = { key, records };
     return page(records, query, 100, largestPage);
   }
 
@@ -85,8 +90,8 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
     if (headers.authorization !== `Bearer ${token}`) return failure(403, 9109, 'Invalid access token');
     if (isExpired) return failure(401, 10000, 'Authentication error');
     if (operation === 'ListZones') {
-      const listed = zones.map(({ id, name, status, plan }) => ({ id, name, status, plan: { legacy_id: plan } }));
-      return page(listed, url.searchParams, 20, 50);
+      const all = zones.map(({ id, name, status, plan }) => ({ id, name, status, plan: { legacy_id: plan } }));
+      return page(all, url.searchParams, 20, 50);
     }
     const zone = zones.find(({ id }) => id === url.pathname.split('/')[4]);
     if (!zone || operation === 'Unknown') return failure(404, 7003, `Could not route to ${url.pathname}`);
