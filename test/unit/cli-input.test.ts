@@ -140,6 +140,8 @@ describe('manifests', () => {
     ],
     ['an object given twice', asYaml([...app({ pods: 5 }), ...app()])],
     ['a large JSON List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [...ballast, ...app()] })],
+    ['a List too long to have been typed', JSON.stringify([ballast[0], ...app()])],
+    ['the same with a final comma', JSON.stringify([ballast[0], ...app()]).replace(/]$/, ',]')],
     [
       'a large YAML List',
       dump(
@@ -160,6 +162,11 @@ kind: Service
 metadata: {name: db, labels: , annotations: {<<: *base, poddns/hostname: db.example.com, poddns/txt: 1.10}}
 spec: {clusterIP: None, ports: }`;
     expect(recordsOf(text).sets).toMatchObject([{ ttl: 60, values: ['1.10'], shared: true, services: ['default/db'] }]);
+  });
+
+  test('long JSON that is cut short names the line', () => {
+    const input = JSON.stringify([ballast[0], ...app()], null, 2).replace(/\n]$/, '');
+    return expectRefusal(['records', '-f', '-'], `standard input:${input.split('\n').length}`, { input });
   });
 
   test('a folder is read at any depth, with a byte-order mark, and --namespace places bare objects', async () => {
