@@ -208,20 +208,21 @@ export class Planner<Zone extends PlanZone> {
   }
 
   /**
-   * Services that merge can share any name, so it waits for one that is being read. One with no slice may stay so for
+   * Services that merge can share any name, so it waits for one that is being read. An unnamed one may stay so for
    * long, and holds back only sets that it may have values in: a lone value is that of the Service in the marker.
    */
   private waitsForSibling(name: string, contents: ZoneContents, { sets }: WantedName): boolean {
-    const { unread, sliceless } = this.catalog;
+    const { unread, unnamed } = this.catalog;
     const set = sets[0];
-    if (unread.isEmpty && sliceless.isEmpty) return false;
+    if (unread.isEmpty && unnamed.isEmpty) return false;
     if (set && unread.mayShare(namespaceOf(set.services[0]), set)) return true;
     for (const mark of contents.marksAt(name)) {
       const { key, service } = mark;
       if (unread.mayShare(namespaceOf(service), key)) return true;
       const isLone = contents.get(key)?.values.length === 1 && !this.isAwaitingInputs(mark);
       if (isLone && (set || this.asks(service, key))) continue;
-      if (sliceless.mayShare(namespaceOf(service), key)) return true;
+      // A hostname below its own is another Service's, and hardly its pod's name as well.
+      if (this.catalog.tenancy.requestsFor(name).size === 0 && unnamed.mayShare(namespaceOf(service), key)) return true;
     }
     return false;
   }

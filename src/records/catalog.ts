@@ -26,7 +26,7 @@ const NONE: readonly never[] = [];
 export class Catalog {
   readonly tenancy = new Tenancy();
   readonly unread = new PendingServices();
-  readonly sliceless = new PendingServices();
+  readonly unnamed = new PendingServices();
   private changed = new Set<string>();
   private readonly publications = new Map<ServiceKey, Publication>();
   private readonly exclusions = new Map<ServiceKey, Exclusion>();
@@ -38,7 +38,7 @@ export class Catalog {
     add: (offer) => this.add(offer),
     remove: (offer) => this.remove(offer),
     setPending: ({ service: { key }, requests }, cause) => {
-      for (const name of [...this.unread.remove(key), ...this.sliceless.remove(key)]) this.changed.add(name);
+      for (const name of [...this.unread.remove(key), ...this.unnamed.remove(key)]) this.changed.add(name);
       if (cause) this[cause].add(key, requests);
     },
   };

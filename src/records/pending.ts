@@ -41,7 +41,8 @@ export class PendingServices {
       for (const request of this.byDomain.get(`${namespace} ${above}`)) {
         isClear = false;
         // Any pod's name could be a CNAME, whatever its address families.
-        if (!roleAskedFor(request, name, type === 'SRV' ? type : 'CNAME')) continue;
+        const isAnyName = type !== 'SRV' && request.config.hasBadPodName;
+        if (!isAnyName && !roleAskedFor(request, name, type === 'SRV' ? type : 'CNAME')) continue;
         this.waitingNames.add(request.service.key, name);
         return true;
       }

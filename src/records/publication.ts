@@ -14,7 +14,8 @@ export type PublicationState = 'published' | 'pending' | 'frozen';
 /** Undefined while some watch that the Service needs has not synced. */
 export type Inputs = { readonly slices: readonly Slice[]; readonly surroundings: Surroundings } | undefined;
 
-type PendingCause = 'unread' | 'sliceless' | undefined;
+/** `unread` passes in a moment. `unnamed` may last: it has no slice, or is frozen before its pods' names are known. */
+type PendingCause = 'unread' | 'unnamed' | undefined;
 
 export interface OfferSink {
   add(offer: Offer): void;
@@ -101,8 +102,9 @@ export class Publication {
     }
     this.gated = gated;
     this.enter(faults.length > 0 ? 'frozen' : !inputs || lacksSlices ? 'pending' : 'published', added);
-    this.notePending(this.state !== 'pending' ? undefined : inputs ? 'sliceless' : 'unread');
-    const isHolding = this.state === 'frozen' && inputs && size < this.refusedSize;
+    const knowsNames = inputs && !lacksSlices && size < this.refusedSize && !this.config.hasBadPodName;
+    this.notePending(knowsNames ? undefined : !inputs && this.state === 'pending' ? 'unread' : 'unnamed');
+    const isHolding = this.state === 'frozen' && knowsNames;
     if (isHolding || this.holds.size > 0) this.hold(isHolding ? { ...inputs, slices } : undefined);
 
     const remarks = [

@@ -81,6 +81,8 @@ export interface ServiceConfig {
   readonly targets: readonly string[] | undefined;
   readonly publish: Readonly<Record<(typeof PARTS)[number], boolean>>;
   readonly podNames: readonly Template[];
+  /** Then `podNames` may not be those that it has published. */
+  readonly hasBadPodName: boolean;
   readonly families: readonly AddressType[];
   readonly srvPorts: readonly SrvPort[] | undefined;
   readonly maxValues: number;
@@ -196,7 +198,7 @@ function readConfig(
     ttl: readTtl(reader, settings.ttl),
     targets: reader.targets(),
     publish: { pods: parts.includes('pods'), service: parts.includes('service'), srv: parts.includes('srv') },
-    podNames: readPodNames(reader, settings),
+    ...readPodNames(reader, settings),
     families: families.map((family) => (family === 'IPv4' ? 'A' : 'AAAA')),
     srvPorts: readSrvPorts(reader, service),
     maxValues:
@@ -253,7 +255,11 @@ function readTtl(reader: AnnotationReader, fallback: number): number {
   return fallback;
 }
 
-function readPodNames(reader: AnnotationReader, settings: RecordSettings): Template[] {
+function readPodNames(
+  reader: AnnotationReader,
+  settings: RecordSettings,
+): Pick<ServiceConfig, 'podNames' | 'hasBadPodName'> {
+  const faultsBefore = reader.faults.length;
   const templates = reader.list('pod-name', parseTemplate, `a full DNS name with any of ${PLACEHOLDERS.join(', ')}`, {
     most: LIMITS.podNameTemplates,
     split: splitTemplates,
@@ -261,7 +267,7 @@ function readPodNames(reader: AnnotationReader, settings: RecordSettings): Templ
   if (!settings.clusterName && templates?.some(({ fields }) => fields.includes('cluster'))) {
     reader.faults.push(`${reader.fullName('pod-name')} uses {cluster}, which has no value; set --cluster-name`);
   }
-  return templates ?? [DEFAULT_POD_NAME];
+  return { podNames: templates ?? [DEFAULT_POD_NAME], hasBadPodName: reader.faults.length > faultsBefore };
 }
 
 function readSrvPorts(reader: AnnotationReader, { ports }: Service): SrvPort[] | undefined {

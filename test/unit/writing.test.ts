@@ -94,6 +94,7 @@ describe('unknown is not empty', () => {
     test.each([
       ['is frozen', freeze],
       ['has no slice', unslice],
+      ['is frozen and has no slice', (scene) => (freeze(scene), unslice(scene))],
     ])('while one %s', async (_, unsettle) => {
       const scene = await shared();
       unsettle(scene);
@@ -112,6 +113,40 @@ describe('unknown is not empty', () => {
       scene.cluster.deleteService(TWIN);
       await scene.writes();
       expect(scene.records()).toEqual([]);
+    });
+
+    test.each(['pod-{ordinal}.{hostname}', '{ordinal}.pods.{hostname}'])(
+      'while one has mistyped its template %s',
+      async (template) => {
+        const scene = await shared();
+        const nameOf = (ordinal) => template.replace('{ordinal}', ordinal).replace('{hostname}', HOSTNAME);
+        for (const service of [DB, TWIN]) scene.cluster.annotate(service, { 'pod-name': template });
+        await scene.writes(10 * MINUTE);
+        expect(scene.values(nameOf(0))).toEqual(BOTH);
+
+        scene.cluster.annotate(TWIN, { 'pod-name': template.replace('ordinal', 'ordnial') });
+        expect(await scene.writes()).toEqual([]);
+        expect(await scene.run()).toEqual([]);
+        scene.move('db-1', '10.2.0.1');
+        await scene.writes();
+        expect([scene.values(nameOf(0)), scene.values(nameOf(1))]).toEqual([BOTH, ['10.2.0.1']]);
+
+        scene.move('db-0', '10.2.0.0');
+        scene.cluster.annotate(TWIN, { 'pod-name': template });
+        await scene.writes();
+        expect(scene.values(nameOf(0))).toEqual(['10.2.0.0', BOTH[1]]);
+      },
+    );
+
+    test("but another Service's hostname below theirs goes on following its pods", async () => {
+      const scene = await shared();
+      scene.cluster.deploy('data/inner', 2, { hostname: `inner.${HOSTNAME}` });
+      await scene.writes();
+      scene.cluster.annotate(TWIN, { 'pod-name': '{ordnial}.{hostname}' });
+      await scene.writes();
+      scene.cluster.deletePod('data/inner', 'inner-0');
+      await scene.writes();
+      expect(scene.values(`inner.${HOSTNAME}`)).toEqual([scene.cluster.pod('data/inner', 'inner-1').ip]);
     });
 
     test('while one waits its turn in a large start', async () => {
