@@ -10,11 +10,11 @@ fail() {
   exit 1
 }
 
-# Takes program=package pairs.
+# Takes program=package pairs, or path=package for a package that has no program.
 install_from_debian() {
   local pair missing=() sudo=() policy=/usr/sbin/policy-rc.d
   for pair in "$@"; do
-    command -v "${pair%=*}" >/dev/null || missing+=("${pair#*=}")
+    command -v "${pair%=*}" >/dev/null || [[ $pair == /* && -e ${pair%=*} ]] || missing+=("${pair#*=}")
   done
   ((${#missing[@]})) || return 0
   command -v apt-get >/dev/null ||
@@ -31,9 +31,10 @@ install_from_debian() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
   )
   # Nor at the next boot.
-  for pair in bind9=named prometheus=prometheus; do
+  for pair in bind9=named prometheus=prometheus unbound=unbound knot=knot pdns-server=pdns redis-server=redis-server \
+    redis-sentinel=redis-sentinel postgresql=postgresql; do
     [[ " ${missing[*]} " == *" ${pair%=*} "* ]] || continue
-    "${sudo[@]}" update-rc.d "${pair#*=}" disable
+    if [[ -e /etc/init.d/${pair#*=} ]]; then "${sudo[@]}" update-rc.d "${pair#*=}" disable; fi
     if [[ -d /run/systemd/system ]]; then "${sudo[@]}" systemctl disable --now "${pair#*=}"; fi
   done
 }
@@ -58,9 +59,12 @@ if command -v flock >/dev/null; then flock 9; fi
 
 # conda-forge's Prometheus comes without promtool.
 install_from_debian named=bind9 dig=bind9-dnsutils named-checkzone=bind9-utils ip=iproute2 zsh=zsh fish=fish \
-  promtool=prometheus
+  promtool=prometheus unbound=unbound knotd=knot pdns_server=pdns-server sqlite3=sqlite3 dnsperf=dnsperf \
+  redis-server=redis-server redis-sentinel=redis-sentinel /usr/share/doc/postgresql=postgresql buildah=buildah mmdebstrap=mmdebstrap \
+  /usr/share/pdns-backend-sqlite3=pdns-backend-sqlite3
 install_from_conda_forge kubernetes etcd kubernetes-server kubernetes-client kubernetes-helm
 install_from_conda_forge servers coredns traefik prometheus
 install_from_conda_forge moto moto flask flask-cors
+install_from_conda_forge mongodb mongodb
 install_from_conda_forge node24 'nodejs=24'
 echo "The lab is installed in $lab"
