@@ -5,17 +5,18 @@ import typescript from 'typescript-eslint';
 
 /** What each folder of src may import. Only cli may import everything, providers included. */
 const layers = {
-  dns: [],
-  util: [],
-  provider: ['dns'],
-  ownership: ['dns'],
-  records: ['dns', 'util'],
-  plan: ['dns', 'util', 'ownership', 'records'],
-  cluster: ['dns', 'util', 'records', 'provider'],
-  expose: ['dns', 'util', 'records', 'provider', 'cluster'],
-  controller: ['dns', 'util', 'ownership', 'records', 'plan', 'provider', 'cluster'],
+  base: [],
+  dns: ['base'],
+  provider: ['base', 'dns'],
+  desired: ['base', 'dns'],
+  ownership: ['base', 'dns', 'desired'],
+  plan: ['base', 'dns', 'desired', 'ownership'],
+  kube: ['base', 'dns', 'desired', 'provider'],
+  manifests: ['base', 'dns', 'desired', 'kube'],
+  expose: ['base', 'dns', 'desired', 'ownership', 'plan', 'kube'],
+  controller: ['base', 'dns', 'desired', 'ownership', 'plan', 'provider', 'kube', 'expose'],
 };
-const pureLayers = ['dns', 'util', 'ownership', 'records', 'plan'];
+const pureLayers = ['dns', 'desired', 'ownership', 'plan'];
 const inputAndOutput = {
   regex: '^node:(fs|http|https|net|tls|dns|dgram|child_process|timers)',
   message: 'This layer does no I/O.',
@@ -60,7 +61,10 @@ export default defineConfig(
         'error',
         {
           patterns: [
-            { regex: '^\\.\\./(?!\\.\\./src/(dns|provider)/)', message: 'Use only src/dns and src/provider.' },
+            {
+              regex: '^\\.\\./(?!\\.\\./src/(base|dns|provider)/)',
+              message: 'Use only src/base, src/dns and src/provider.',
+            },
           ],
         },
       ],

@@ -12,5 +12,5 @@ const project = (name) => ({
 export default {
   globalSetup: '<rootDir>/test/support/build-once.js',
   testTimeout: 120_000,
-  projects: ['unit', 'contract', 'e2e', 'peer', 'live'].map(project),
+  projects: ['unit', 'simulation', 'cli', 'providers', 'e2e', 'peer', 'live'].map(project),
 };

@@ -4,7 +4,7 @@ import { BaseZone as BaseUsage } from 'cloudflare/resources/dns/usage/zone';
 import { BaseZones } from 'cloudflare/resources/zones/zones';
 import { createClient } from 'cloudflare/tree-shakable';
 import * as z from 'zod/mini';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import { fetchBounded, quotable, rootCauseOf } from '../../src/provider/http.ts';
 import type { Caller, Zone } from '../../src/provider/provider.ts';
 import { failureOf, rateLimitPauseMs, type Call } from './failures.ts';

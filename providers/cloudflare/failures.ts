@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import { quotable, retryAfterMs } from '../../src/provider/http.ts';
 
 export interface Call {

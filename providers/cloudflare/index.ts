@@ -1,4 +1,4 @@
-import { UsageError } from '../../src/provider/errors.ts';
+import { UsageError } from '../../src/base/errors.ts';
 import type { FlagValues } from '../../src/provider/flags.ts';
 import { parseHttpUrl } from '../../src/provider/http.ts';
 import type { Provider, ProviderContext } from '../../src/provider/provider.ts';

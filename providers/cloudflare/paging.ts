@@ -1,4 +1,4 @@
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 
 const MOST_ATTEMPTS = 5;
 const MOST_ITEMS = 1_000_000;

@@ -3,7 +3,7 @@ import type { Change } from '../../src/dns/change.ts';
 import { canonicalName, zoneMayPassFilter } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
 import { applyAtOnce, readChecked, type UncheckedStore } from '../../src/provider/checked-writes.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type {
   Caller,
   Listing,

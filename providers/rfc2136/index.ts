@@ -2,7 +2,7 @@ import { isIP } from 'node:net';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { canonicalName, isWildcard, parseName } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
-import { messageOf, ProviderError, UsageError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError, UsageError } from '../../src/base/errors.ts';
 import type { FlagValues } from '../../src/provider/flags.ts';
 import { firstStale, plainForm, zonesNamed, type SetLimits } from '../../src/provider/plain-dns.ts';
 import type {

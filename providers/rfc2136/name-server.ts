@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { toString as rcodeName } from 'dns-packet/rcodes.js';
 import pLimit from 'p-limit';
-import { messageOf, ProviderError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import type { Caller, Send } from '../../src/provider/provider.ts';
 import { ClosedWhileIdle, Connection } from './connection.ts';
 import { SignedExchange, type TsigKey } from './tsig.ts';

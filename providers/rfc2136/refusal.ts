@@ -1,5 +1,5 @@
 import { kindOf, type Change } from '../../src/dns/change.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type { NameServer } from './name-server.ts';
 import { brokenZone, unknownZone } from './transfer.ts';
 

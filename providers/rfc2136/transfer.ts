@@ -1,5 +1,5 @@
 import { isWithin } from '../../src/dns/names.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import { outcomeOf, type NameServer } from './name-server.ts';
 import { decodeValue, typeName } from './rdata.ts';

@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual, type Hmac } from 'node:crypto';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import {
   ADDITIONAL_COUNT_OFFSET,
   BadReply,

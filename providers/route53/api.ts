@@ -1,4 +1,4 @@
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import { MAX_REPLY_BYTES } from '../../src/provider/http.ts';
 import type { Caller, Send, Zone } from '../../src/provider/provider.ts';
 import { callFailure, credentialsFailure, type Identity } from './failures.ts';

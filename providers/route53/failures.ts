@@ -1,4 +1,4 @@
-import { messageOf, ProviderError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import { quotable } from '../../src/provider/http.ts';
 import type { Zone } from '../../src/provider/provider.ts';
 

@@ -1,7 +1,7 @@
 import type { ResourceRecordSet } from '@aws-sdk/client-route-53';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { keyOf, sameContent } from '../../src/dns/record-set.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller, Weight, WriteResult, Zone } from '../../src/provider/provider.ts';
 import type { Api } from './api.ts';
 import { readNames } from './read.ts';

@@ -1,6 +1,6 @@
 import type { Tag } from '@aws-sdk/client-route-53';
 import { zoneMayPassFilter } from '../../src/dns/names.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller, ProviderContext, Weight, Zone } from '../../src/provider/provider.ts';
 import type { Api } from './api.ts';
 import { isAccessDenied } from './failures.ts';

@@ -2,7 +2,7 @@ import { kindOf, type Change } from '../../src/dns/change.ts';
 import { zoneMayPassFilter } from '../../src/dns/names.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
 import { applyInSteps } from '../../src/provider/checked-writes.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type {
   Caller,
   Listing,

@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import * as z from 'zod/mini';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import { fetchBounded, quotable, retryAfterMs, rootCauseOf, type HttpReply } from '../../src/provider/http.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 

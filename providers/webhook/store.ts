@@ -1,7 +1,7 @@
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { keyOf, type RecordSet } from '../../src/dns/record-set.ts';
 import { afterLanding, onlyRefusal, type UncheckedStore } from '../../src/provider/checked-writes.ts';
-import { ProviderError } from '../../src/provider/errors.ts';
+import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import { nameOf, setKeyOf, toEndpoint, toEndpointChanges, toSets, wantedEndpoint, withFinalDots } from './endpoints.ts';
 import { asSent, mayBeHidden, mayBeNote, noteChanges } from './notes.ts';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { isLegalName, isWildcard, isWithin } from '../../src/dns/names.ts';
 import { zoneLines } from '../../src/dns/presentation.ts';
 import { sameValues, srvTargetOf, type RecordSet } from '../../src/dns/record-set.ts';
-import { messageOf, ProviderError, UsageError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError, UsageError } from '../../src/base/errors.ts';
 import type { FlagValues } from '../../src/provider/flags.ts';
 import { plainForm, zonesNamed } from '../../src/provider/plain-dns.ts';
 import type { Provider, ProviderContext, Zone } from '../../src/provider/provider.ts';

@@ -5,12 +5,12 @@ import { dirname } from 'node:path';
 import pLimit from 'p-limit';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
-import { messageOf, ProviderError } from '../../src/provider/errors.ts';
+import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import { firstStale } from '../../src/provider/plain-dns.ts';
 import type { Listing } from '../../src/provider/provider.ts';
 import { newZoneText, ZoneDocument } from './document.ts';
 import { ZoneSyntaxError } from './entries.ts';
-import { ifMissing, Turn } from './turn.ts';
+import { ifMissing, FileLock } from './file-lock.ts';
 
 const MOST_MEBIBYTES = 128;
 const MOST_BYTES = MOST_MEBIBYTES * 2 ** 20;
@@ -57,16 +57,16 @@ export class ZoneFile {
   apply(changes: readonly Change[], signal: AbortSignal): Promise<void> {
     return this.use('write', async () => {
       await mkdir(dirname(this.path), { recursive: true });
-      const turn = await Turn.take((await realpath(this.path).catch(ifMissing)) ?? this.path, signal);
+      const lock = await FileLock.take((await realpath(this.path).catch(ifMissing)) ?? this.path, signal);
       try {
-        await this.edit(changes, turn);
+        await this.edit(changes, lock);
       } finally {
-        await turn.end();
+        await lock.end();
       }
     });
   }
 
-  private async edit(changes: readonly Change[], turn: Turn): Promise<void> {
+  private async edit(changes: readonly Change[], lock: FileLock): Promise<void> {
     const { document, stats } = await this.load();
     const stale = firstStale(changes, (name) => document.setsAt(name));
     if (stale) throw this.changed(`${stale.key.name} ${stale.key.type} in ${this.path}`);
@@ -78,7 +78,7 @@ export class ZoneFile {
     document.edit(edits);
     const bytes = document.toBytes();
     if (bytes.length > MOST_BYTES || countLines(bytes) > MOST_LINES) throw this.tooLarge('full', 'would pass');
-    if (!(await turn.replace(bytes, stats))) throw this.changed(this.path);
+    if (!(await lock.replace(bytes, stats))) throw this.changed(this.path);
     this.parsed = { bytes, document };
   }
 

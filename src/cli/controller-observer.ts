@@ -1,11 +1,11 @@
-import type { EventRecorder } from '../cluster/events.ts';
-import type { ObjectAction } from '../cluster/ways-in.ts';
+import type { EventRecorder } from '../kube/events.ts';
+import type { ObjectAction } from '../expose/exposer.ts';
 import type { Metrics } from '../controller/metrics.ts';
 import type { Observer, Written } from '../controller/observer.ts';
 import type { Action } from '../plan/plan.ts';
 import type { Zone } from '../provider/provider.ts';
-import { sentenceOf, type Notice, type NoticeKind } from '../records/notice.ts';
-import { groupBy } from '../util/groups.ts';
+import { sentenceOf, type Notice, type NoticeKind } from '../desired/notice.ts';
+import { groupBy } from '../base/groups.ts';
 import type { Line, Logger } from './logger.ts';
 import { describeAction, setAsJson } from './output/describe.ts';
 
@@ -53,7 +53,7 @@ export class ControllerObserver implements Observer {
 
   private announce(zone: Zone, written: readonly Written[]): void {
     const actions: Action[] = [];
-    for (const { unit } of written) actions.push(...unit.actions);
+    for (const { changeGroup } of written) actions.push(...changeGroup.actions);
     this.log.lines(
       'info',
       actions.map((action) => lineOf(zone, action, '')),

@@ -1,5 +1,5 @@
-import { ClusterError } from '../cluster/api.ts';
-import { ProviderError, UsageError } from '../provider/errors.ts';
+import { ClusterError } from '../kube/api.ts';
+import { ProviderError, UsageError } from '../base/errors.ts';
 
 /** An error whose message is meant for the user, rather than a bug. */
 export function isExpected(error: unknown): error is Error {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, UsageError } from '../provider/errors.ts';
+import { messageOf, UsageError } from '../base/errors.ts';
 import type { Flag } from '../provider/flags.ts';
-import { parseKeyword, parseMilliseconds, parseWholeNumber } from '../util/typed.ts';
-import { anyOf, quoted } from '../util/wording.ts';
+import { parseKeyword, parseMilliseconds, parseWholeNumber } from '../base/typed.ts';
+import { anyOf, quoted } from '../base/wording.ts';
 import { BY_WEBHOOK, FOREIGN_FLAGS } from './external-dns-flags.ts';
 import { ALL_FLAGS, variableFor, type Flags } from './flags.ts';
 
@@ -111,7 +111,7 @@ function parseValue(
   const reject = (expected: string): never => {
     throw new UsageError(`${origin} has the bad value ${quoted(value)}; use ${expected}.`);
   };
-  const upTo = (unit: number): string => (max < Number.MAX_SAFE_INTEGER ? ` to ${max / unit}` : ' up');
+  const upTo = (changeGroup: number): string => (max < Number.MAX_SAFE_INTEGER ? ` to ${max / changeGroup}` : ' up');
   if (kind === 'integer') return parseWholeNumber(value, min, max) ?? reject(`a whole number from ${min}${upTo(1)}`);
   if (kind === 'duration') {
     const ms = parseMilliseconds(value) ?? NaN;

@@ -6,8 +6,8 @@ import { flags as zonefile } from '../../providers/zonefile/flags.ts';
 import { RECORD_TYPES } from '../dns/record-set.ts';
 import { POLICIES } from '../plan/plan.ts';
 import type { FlagSet, FlagValues } from '../provider/flags.ts';
-import { SERVICE_TYPES } from '../records/objects.ts';
-import { LIMITS } from '../records/settings.ts';
+import { SERVICE_TYPES } from '../desired/objects.ts';
+import { LIMITS } from '../desired/settings.ts';
 
 const input = {
   filename: {

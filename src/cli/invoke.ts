@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import { UsageError } from '../provider/errors.ts';
-import { parseKeyword } from '../util/typed.ts';
-import { anyOf, quoted } from '../util/wording.ts';
+import { UsageError } from '../base/errors.ts';
+import { parseKeyword } from '../base/typed.ts';
+import { anyOf, quoted } from '../base/wording.ts';
 import { isExpected } from './expected.ts';
 import { readFlags, secretsIn } from './flag-values.ts';
 import { createLogger } from './logger.ts';

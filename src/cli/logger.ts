@@ -1,6 +1,6 @@
 import createWinstonLogger from 'winston/lib/winston/create-logger.js';
 import StreamTransport from 'winston/lib/winston/transports/stream.js';
-import { printable } from '../util/wording.ts';
+import { printable } from '../base/wording.ts';
 
 type Level = 'error' | 'warn' | 'info' | 'debug';
 

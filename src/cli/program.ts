@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import { version } from '../../package.json';
 import type { Flag } from '../provider/flags.ts';
-import { nearest } from '../util/typed.ts';
+import { nearest } from '../base/typed.ts';
 import { COMMANDS, type CommandSpec } from './command-table.ts';
 import { BY_WEBHOOK, FOREIGN_FLAGS, OTHER_PROVIDERS } from './external-dns-flags.ts';
 import type { Typed } from './flag-values.ts';

@@ -1,21 +1,21 @@
 import { setMaxListeners } from 'node:events';
-import { readClusterId, type ClusterError } from '../cluster/api.ts';
-import type { HttpApi } from '../cluster/http-api.ts';
-import { LiveSource } from '../cluster/live-source.ts';
-import type { MirrorEnvironment } from '../cluster/mirror.ts';
-import { dnsClient, lookUpWith, Resolver } from '../cluster/resolver.ts';
-import type { Source } from '../cluster/source.ts';
+import { readClusterId, type ClusterError } from '../kube/api.ts';
+import type { HttpApi } from '../kube/http-api.ts';
+import { LiveSource } from '../kube/live-source.ts';
+import type { InformerEnvironment } from '../kube/informer.ts';
+import { dnsClient, lookUpWith, Resolver } from '../kube/resolver.ts';
+import type { Source } from '../kube/source.ts';
 import { Engine } from '../controller/engine.ts';
 import { NoticeBoard } from '../controller/notice-board.ts';
 import type { Observer } from '../controller/observer.ts';
 import { Publisher, type PublisherParts } from '../controller/publisher.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { Goal } from '../plan/planner.ts';
-import { Account, type AccountOptions } from '../provider/account.ts';
-import { systemClock } from '../provider/clock.ts';
+import { ProviderClient, type ProviderClientOptions } from '../provider/client.ts';
+import { systemClock } from '../base/clock.ts';
 import type { Provider } from '../provider/provider.ts';
-import { Catalog } from '../records/catalog.ts';
-import { createWaysIn } from './expose.ts';
+import { DesiredState } from '../desired/desired-state.ts';
+import { createExposer } from './expose.ts';
 import type { Flags } from './flags.ts';
 import { domainFilterOf, domainsOf, namespacesOf, ownerOf, recordSettingsOf, resolversOf } from './settings.ts';
 import { tuneV8 } from './v8-settings.ts';
@@ -39,7 +39,7 @@ export async function openProvider(flags: Flags): Promise<Provider> {
 }
 
 export async function openApi(flags: Flags): Promise<HttpApi> {
-  return new (await import('../cluster/http-api.ts')).HttpApi(flags);
+  return new (await import('../kube/http-api.ts')).HttpApi(flags);
 }
 
 /** Whether trying again at start-up, or in a command that must end, is pointless. */
@@ -50,16 +50,16 @@ export function isHopeless({ status }: ClusterError, failures: number): boolean 
 export interface SessionOptions {
   readonly goal?: Goal;
   /** Under `-f`, workloads stand in for their pods. Only for a command that writes nothing. */
-  readonly forecasts?: boolean;
+  readonly predictions?: boolean;
   /** Under `-f`, our owner id is ours in any cluster. Only for a command that writes nothing. */
   readonly speaksForAnyCluster?: boolean;
   /** Only the zones are read. */
   readonly readsNoServices?: boolean;
   readonly follows?: boolean;
   readonly observer?: Observer;
-  readonly account?: AccountOptions;
+  readonly providerClient?: ProviderClientOptions;
   /** Replaces the default, which ends the session on an error that will not pass. */
-  readonly onClusterError?: MirrorEnvironment['onError'];
+  readonly onClusterError?: InformerEnvironment['onError'];
 }
 
 /** The one place where a command's parts are put together. */
@@ -86,7 +86,7 @@ export class Session {
   }
 
   /** Reads the cluster or the manifests, with no provider. */
-  async readCatalog(): Promise<PublisherParts> {
+  async readDesiredState(): Promise<PublisherParts> {
     const parts = await this.publisherParts(undefined);
     const publisher = new Publisher(parts);
     this.onClose = () => publisher.stop();
@@ -102,7 +102,7 @@ export class Session {
       publisher.start(onWork, () => undefined);
     });
     await this.guard(settled);
-    parts.catalog.takeChanged();
+    parts.desired.takeChanged();
     return parts;
   }
 
@@ -122,7 +122,7 @@ export class Session {
     const owner = ownerOf(flags, cluster, (fromFiles && speaksForAnyCluster) || (isHandover && given === undefined));
     const engine = new Engine({
       ...(await this.publisherParts(owner)),
-      account: new Account(provider, { ...options.account, stopping: this.stopping.signal }),
+      providerClient: new ProviderClient(provider, { ...options.providerClient, stopping: this.stopping.signal }),
       owner,
       observer,
       clock: systemClock,
@@ -152,8 +152,8 @@ export class Session {
 
   private async publisherParts(owner: Owner | undefined): Promise<PublisherParts> {
     const { flags, options } = this;
-    const catalog = new Catalog(recordSettingsOf(flags));
-    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: catalog.settings.annotationPrefixes };
+    const desired = new DesiredState(recordSettingsOf(flags));
+    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: desired.settings.annotationPrefixes };
     const lookUp = lookUpWith(dnsClient(resolversOf(flags)));
     const createResolver = (): Resolver =>
       new Resolver({ clock: systemClock, lookUp, allowedDomains: domainsOf(flags, 'resolve-domains') });
@@ -168,28 +168,28 @@ export class Session {
     if (environment && readsServices) {
       source = new LiveSource(environment, scope);
     } else {
-      const { ManifestSource } = await import('../cluster/manifest-source.ts');
-      const settings = { ...scope, forecasts: options.forecasts ?? false };
+      const { ManifestSource } = await import('../manifests/source.ts');
+      const settings = { ...scope, predictions: options.predictions ?? false };
       source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
     }
-    const waysIn = exposes
-      ? await createWaysIn({
+    const exposer = exposes
+      ? await createExposer({
           flags,
           environment,
           owner,
           createResolver,
           source,
-          catalog,
+          desired,
           purges: goal === 'purge',
-          isPreview: options.forecasts ?? false,
+          isPreview: options.predictions ?? false,
         })
       : undefined;
-    return { source, catalog, resolver: createResolver(), board: new NoticeBoard(systemClock), waysIn };
+    return { source, desired, resolver: createResolver(), board: new NoticeBoard(systemClock), exposer };
   }
 
-  private async environment(): Promise<MirrorEnvironment> {
+  private async environment(): Promise<InformerEnvironment> {
     const { follows = false, onClusterError } = this.options;
-    const giveUp: MirrorEnvironment['onError'] = (error, _resource, failures) => {
+    const giveUp: InformerEnvironment['onError'] = (error, _resource, failures) => {
       if (isHopeless(error, failures)) this.fail(error);
     };
     return { api: await this.connect(), clock: systemClock, follows, onError: onClusterError ?? giveUp };

@@ -3,13 +3,13 @@ import { crc32 } from 'node:zlib';
 import { isLegalName, parseName, type DomainFilter } from '../dns/names.ts';
 import { RECORD_TYPES } from '../dns/record-set.ts';
 import { Owner } from '../ownership/owner.ts';
-import { TYPE_PLACEHOLDER } from '../ownership/places.ts';
-import { UsageError } from '../provider/errors.ts';
-import { parseSelector, type Selector } from '../records/selector.ts';
-import { EXTERNAL_DNS_PREFIXES, OWN_PREFIX, type RecordSettings } from '../records/settings.ts';
-import { asLabel, renderFqdnTemplate } from '../records/template.ts';
-import { splitList } from '../util/typed.ts';
-import { quoted } from '../util/wording.ts';
+import { TYPE_PLACEHOLDER } from '../ownership/marker-names.ts';
+import { UsageError } from '../base/errors.ts';
+import { parseSelector, type Selector } from '../desired/selector.ts';
+import { EXTERNAL_DNS_PREFIXES, OWN_PREFIX, type RecordSettings } from '../desired/settings.ts';
+import { asLabel, renderFqdnTemplate } from '../desired/annotations/template.ts';
+import { splitList } from '../base/typed.ts';
+import { quoted } from '../base/wording.ts';
 import type { Flags } from './flags.ts';
 
 // Flags, checked and turned into what each layer takes.

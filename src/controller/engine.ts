@@ -1,12 +1,12 @@
 import type { Owner } from '../ownership/owner.ts';
-import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type Unit } from '../plan/plan.ts';
+import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type ChangeGroup } from '../plan/plan.ts';
 import { Planner, type PlanSettings } from '../plan/planner.ts';
-import type { Account } from '../provider/account.ts';
-import type { Clock } from '../provider/clock.ts';
-import type { ProviderError } from '../provider/errors.ts';
-import type { Notice } from '../records/notice.ts';
-import type { Cause } from './agenda.ts';
-import { describeFullZone, unitsBeyondQuota } from './batch.ts';
+import type { ProviderClient } from '../provider/client.ts';
+import type { Clock } from '../base/clock.ts';
+import type { ProviderError } from '../base/errors.ts';
+import type { Notice } from '../desired/notice.ts';
+import type { Cause } from './work-queue.ts';
+import { describeFullZone, groupsBeyondQuota } from './batch.ts';
 import type { ManagedZone } from './managed-zone.ts';
 import type { Observer } from './observer.ts';
 import { Publisher, type PublisherParts } from './publisher.ts';
@@ -14,20 +14,20 @@ import { ZoneReader } from './zone-reader.ts';
 import { ZoneWriter } from './zone-writer.ts';
 
 /** A first sync is worked out in slices, so that the provider is busy meanwhile, and a move waits for one slice only. */
-const NEW_MEMBERS_IN_A_TURN = 120;
+const NEW_ENDPOINTS_PER_ROUND = 120;
 const STUCK_PLANNING_MS = 2 * 60_000;
 /** Longer than any deadline, and than the five minutes for which a provider can lock us out. */
 const STUCK_REQUEST_MS = 15 * 60_000;
 
 export interface EngineParts extends PublisherParts {
-  readonly account: Account;
+  readonly providerClient: ProviderClient;
   readonly owner: Owner;
   readonly clock: Clock;
   readonly settings: PlanSettings;
   readonly observer: Observer;
   /** How often zones are read again. Undefined makes it a one-off, which gives up where a controller would retry. */
   readonly intervalMs: number | undefined;
-  readonly newMembersInATurn?: number | undefined;
+  readonly newEndpointsPerRound?: number | undefined;
 }
 
 /** The pipeline from cluster to provider. Until `startWriting` it only plans, which is all that a diff is. */
@@ -51,9 +51,9 @@ export class Engine {
   private isStopped = false;
 
   constructor(readonly parts: EngineParts) {
-    const { catalog, owner, settings, source } = parts;
+    const { desired, owner, settings, source } = parts;
     this.publisher = new Publisher(parts);
-    this.planner = new Planner(catalog, owner, this.publisher, settings);
+    this.planner = new Planner(desired, owner, this.publisher, settings);
     this.reader = new ZoneReader({
       ...parts,
       onZones: (zones, removed) => this.changeZones(zones, removed),
@@ -98,7 +98,7 @@ export class Engine {
   /** `mayWrite` is asked before each request. Call this again when it turns true. */
   startWriting(mayWrite: () => boolean = () => true): void {
     this.mayWrite = mayWrite;
-    this.parts.waysIn?.startWriting(mayWrite);
+    this.parts.exposer?.startWriting(mayWrite);
     this.hireWriters();
     for (const writer of this.writers.values()) writer.wake();
     this.schedule();
@@ -123,15 +123,17 @@ export class Engine {
 
   /** The units of a zone that the provider has refused or has no room for, each with the reason. */
   obstacles(zone: ManagedZone): Map<string, Skip> {
-    const failed = ({ id, actions }: Unit, reason: string): [string, Skip][] => {
+    const failed = ({ id, actions }: ChangeGroup, reason: string): [string, Skip][] => {
       const main = actions.find(({ kind }) => kind === 'create') ?? actions[0];
       return main ? [[id, { kind: 'failed', service: main.service, key: main.key, reason }]] : [];
     };
-    const refused = [...(this.writers.get(zone)?.refusals.all() ?? [])].filter(({ unit }) => zone.agenda.task(unit.id));
+    const refused = [...(this.writers.get(zone)?.bisector.all() ?? [])].filter(({ changeGroup }) =>
+      zone.queue.task(changeGroup.id),
+    );
     return new Map([
-      ...refused.flatMap(({ unit, reason }) => failed(unit, reason)),
+      ...refused.flatMap(({ changeGroup, reason }) => failed(changeGroup, reason)),
       // What has no room is not tried again, so an earlier refusal of it may no longer hold.
-      ...unitsBeyondQuota(zone).flatMap((unit) => failed(unit, describeFullZone(zone))),
+      ...groupsBeyondQuota(zone).flatMap((changeGroup) => failed(changeGroup, describeFullZone(zone))),
     ]);
   }
 
@@ -140,7 +142,7 @@ export class Engine {
     this.noticedAt ??= this.parts.clock.elapsed();
     this.cancelRefresh ??= this.parts.clock.after(0, () => {
       this.cancelRefresh = undefined;
-      this.refresh(this.parts.newMembersInATurn ?? NEW_MEMBERS_IN_A_TURN);
+      this.refresh(this.parts.newEndpointsPerRound ?? NEW_ENDPOINTS_PER_ROUND);
       this.noteProgress();
     });
   }
@@ -151,22 +153,22 @@ export class Engine {
     this.schedule();
   }
 
-  private refresh(mostNewMembers: number): void {
-    const { source, catalog, clock, board } = this.parts;
+  private refresh(mostNewEndpoints: number): void {
+    const { source, desired, clock, board } = this.parts;
     const { noticedAt } = this;
     this.noticedAt = undefined;
     if (!source.hasSynced || this.isStopped) return;
-    const { restated, promptNames, isLiveChange } = this.publisher.flush(mostNewMembers);
+    const { restated, promptNames, isLiveChange } = this.publisher.flush(mostNewEndpoints);
     if (!this.publisher.isFlushed) this.schedule();
     if (!this.reader.hasZones) return;
     for (const service of restated) {
       for (const { contents } of this.zones)
         for (const name of contents?.namesMarkedFor(service) ?? []) this.dirtyNames.add(name);
     }
-    const names = catalog.takeChanged(this.dirtyNames);
+    const names = desired.takeChanged(this.dirtyNames);
     this.dirtyNames = new Set();
 
-    if (this.reader.hasTriedAll) this.parts.waysIn?.review(names);
+    if (this.reader.hasTriedAll) this.parts.exposer?.review(names);
 
     const busyZones = new Set<ManagedZone>();
     const since = isLiveChange ? noticedAt : undefined;
@@ -174,7 +176,7 @@ export class Engine {
       board.post(name, notices);
       for (const { zone, plan } of plans) {
         this.adopt(zone, name, plan, { since, isPrompt: promptNames.has(name) });
-        if (zone.agenda.size > 0 || this.writers.get(zone)?.refusals.hasAny) busyZones.add(zone);
+        if (zone.queue.size > 0 || this.writers.get(zone)?.bisector.hasAny) busyZones.add(zone);
       }
     }
     for (const zone of busyZones) this.writers.get(zone)?.wake();
@@ -182,10 +184,10 @@ export class Engine {
 
   private adopt(zone: ManagedZone, name: string, plan: NamePlan, cause: Cause): void {
     const { board, clock, source, observer } = this.parts;
-    const before = zone.agenda.planAt(name);
-    zone.agenda.set(name, plan, cause);
+    const before = zone.queue.planAt(name);
+    zone.queue.set(name, plan, cause);
     for (const service of plan.toConfirm) source.confirmAbsence(service);
-    for (const unit of plan.units) observer.onPlanned?.(zone.zone, unit);
+    for (const changeGroup of plan.changeGroups) observer.onPlanned?.(zone.zone, changeGroup);
     if (!hasRemarks(before ?? NO_PLAN) && !hasRemarks(plan)) return;
 
     const key = `${zone.id} ${name}`;
@@ -200,9 +202,9 @@ export class Engine {
   }
 
   private changeZones(zones: readonly ManagedZone[], removed: readonly ManagedZone[]): void {
-    const { catalog, board } = this.parts;
+    const { desired, board } = this.parts;
     for (const zone of removed) {
-      for (const [name] of [...zone.agenda.entries()])
+      for (const [name] of [...zone.queue.entries()])
         this.adopt(zone, name, NO_PLAN, { since: undefined, isPrompt: false });
       board.post(`obstacles ${zone.id}`, []);
       void this.writers.get(zone)?.stop();
@@ -210,7 +212,7 @@ export class Engine {
     }
     this.planner.setZones(zones);
     this.hireWriters();
-    this.markDirty([...catalog.names(), ...zones.flatMap((zone) => this.planner.namesIn(zone))]);
+    this.markDirty([...desired.names(), ...zones.flatMap((zone) => this.planner.namesIn(zone))]);
   }
 
   private hireWriters(): void {
@@ -223,11 +225,11 @@ export class Engine {
         mayWrite: () => this.mayWrite?.() ?? false,
         refresh: (names = []) => {
           for (const name of names)
-            if (this.planner.concerns(name, zone) || zone.agenda.planAt(name)) this.dirtyNames.add(name);
+            if (this.planner.concerns(name, zone) || zone.queue.planAt(name)) this.dirtyNames.add(name);
           this.refresh(0);
         },
         isComing: (target, srvName) => this.planner.isComing(target, zone, srvName),
-        replan: (name, constraints) => this.planner.planIn(zone, name, clock.now(), constraints).units,
+        replan: (name, constraints) => this.planner.planIn(zone, name, clock.now(), constraints).changeGroups,
         onWritten: (names, receipt) => {
           // A namespace's hold on a hostname ends with its last marker under it.
           for (const name of names.filter((it) => zone.contents?.at(it).length === 0))
@@ -235,7 +237,7 @@ export class Engine {
           for (const listener of this.listeners.written) listener(zone, names, receipt);
           if (this.publisher.gated.size > 0) this.schedule();
           // An SRV set in another zone may have been waiting for these names.
-          for (const [other, its] of this.writers) if (other.agenda.size > 0) its.wake();
+          for (const [other, its] of this.writers) if (other.queue.size > 0) its.wake();
         },
         onIdle: () => {
           this.postObstacles(zone);

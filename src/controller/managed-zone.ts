@@ -2,14 +2,14 @@ import { keyOf, sameContent, type RecordSet } from '../dns/record-set.ts';
 import type { Change } from '../dns/change.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { StoredForm } from '../plan/edits.ts';
-import type { Unit } from '../plan/plan.ts';
-import { ZoneContents } from '../plan/zone-contents.ts';
+import type { ChangeGroup } from '../plan/plan.ts';
+import { ZoneContents } from '../ownership/zone-contents.ts';
 import type { PlanZone } from '../plan/zones.ts';
-import type { Account } from '../provider/account.ts';
-import type { ProviderError } from '../provider/errors.ts';
-import type { Priority } from '../provider/pacer.ts';
+import type { ProviderClient } from '../provider/client.ts';
+import type { ProviderError } from '../base/errors.ts';
+import type { Urgency } from '../provider/rate-limiter.ts';
 import type { Capabilities, WriteResult, Zone } from '../provider/provider.ts';
-import { Agenda } from './agenda.ts';
+import { WorkQueue } from './work-queue.ts';
 
 /** One of the provider's zones, with our copy of its contents and what is to be done in it. */
 export class ManagedZone implements PlanZone {
@@ -17,7 +17,7 @@ export class ManagedZone implements PlanZone {
   readonly name: string;
   readonly visibility: Zone['visibility'];
   readonly capabilities: Capabilities;
-  readonly agenda = new Agenda();
+  readonly queue = new WorkQueue();
   readonly storedForm: StoredForm;
   contents: ZoneContents | undefined;
   /** False from a change of leader until the zone has been read again. */
@@ -32,14 +32,14 @@ export class ManagedZone implements PlanZone {
 
   constructor(
     public zone: Zone,
-    private readonly account: Account,
+    private readonly providerClient: ProviderClient,
     private readonly owner: Owner,
   ) {
     this.id = zone.id;
     this.name = zone.name;
     this.visibility = zone.visibility;
-    this.capabilities = account.provider.capabilities;
-    this.storedForm = (set) => account.provider.storedForm(this.zone, set);
+    this.capabilities = providerClient.provider.capabilities;
+    this.storedForm = (set) => providerClient.provider.storedForm(this.zone, set);
   }
 
   /** In the unit that the provider counts. */
@@ -51,7 +51,7 @@ export class ManagedZone implements PlanZone {
     return Math.min(this.zone.capacity?.limit ?? Infinity, this.foundFullAt ?? Infinity) - this.used;
   }
 
-  growthOf({ changes }: Unit): number {
+  growthOf({ changes }: ChangeGroup): number {
     const size = (set: RecordSet | undefined): number =>
       !set ? 0 : this.zone.capacity?.counts === 'values' ? set.values.length : 1;
     return changes.reduce((sum, { before, after }) => sum + size(after) - size(before), 0);
@@ -61,7 +61,11 @@ export class ManagedZone implements PlanZone {
   async list(): Promise<string[] | undefined> {
     const touched = (this.touchedWhileListing = new Set<string>());
     try {
-      const listing = await this.account.provider.listRecords(this.zone, this.account.caller(), this.version);
+      const listing = await this.providerClient.provider.listRecords(
+        this.zone,
+        this.providerClient.caller(),
+        this.version,
+      );
       this.foundFullAt = undefined;
       if (listing === 'unchanged') return undefined;
       const before = this.contents;
@@ -78,8 +82,8 @@ export class ManagedZone implements PlanZone {
   }
 
   /** Reads some names again. Returns whether they were other than we thought. */
-  async reread(names: readonly string[], priority: Priority): Promise<boolean> {
-    const sets = await this.account.provider.readNames(this.zone, names, this.account.caller(priority));
+  async reread(names: readonly string[], urgency: Urgency): Promise<boolean> {
+    const sets = await this.providerClient.provider.readNames(this.zone, names, this.providerClient.caller(urgency));
     const known = new Map(names.flatMap((name) => this.contents?.at(name) ?? []).map((set) => [keyOf(set), set]));
     const isAsKnown = (set: RecordSet): boolean => {
       const before = known.get(keyOf(set));
@@ -90,12 +94,12 @@ export class ManagedZone implements PlanZone {
     return known.size !== sets.length || !sets.every(isAsKnown);
   }
 
-  async write(changes: readonly Change[], priority: Priority): Promise<WriteResult> {
+  async write(changes: readonly Change[], urgency: Urgency): Promise<WriteResult> {
     this.version = undefined;
-    const { stored = [], receipt } = await this.account.provider.apply(
+    const { stored = [], receipt } = await this.providerClient.provider.apply(
       this.zone,
       changes,
-      this.account.caller(priority),
+      this.providerClient.caller(urgency),
     );
     this.touch(changes.map(({ key }) => key.name));
     this.touch(stored.map(({ name }) => name));

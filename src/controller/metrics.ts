@@ -41,12 +41,12 @@ export class Metrics {
     const total = (amountOf: (zone: Engine['zones'][number]) => number): number =>
       // A standby's plan is against a copy of the zone that the leader is changing.
       isLeader() ? engine.zones.reduce((sum, zone) => sum + amountOf(zone), 0) : 0;
-    this.gauge('poddns_backlog', 'Changes planned but not yet written', () => total(({ agenda }) => agenda.size));
+    this.gauge('poddns_backlog', 'Changes planned but not yet written', () => total(({ queue }) => queue.size));
     this.gauge('poddns_conflicts', 'Wanted record sets that belong to someone else', () =>
-      total(({ agenda }) => agenda.skipCounts.conflict),
+      total(({ queue }) => queue.skipCounts.conflict),
     );
     this.gauge('poddns_held_deletions', 'Record sets kept for lack of evidence', () =>
-      total(({ agenda }) => agenda.skipCounts.held),
+      total(({ queue }) => queue.skipCounts.held),
     );
     this.gauge('poddns_notices', 'Notices that hold now', () => engine.parts.board.announced.length);
     this.gauge('poddns_leader', 'Whether this replica writes', () => Number(isLeader()));
@@ -78,8 +78,8 @@ export class Metrics {
   }
 
   noteWritten(written: readonly Written[]): void {
-    for (const { unit, latencyMs } of written) {
-      for (const { kind } of unit.actions) this.changes.inc({ action: kind });
+    for (const { changeGroup, latencyMs } of written) {
+      for (const { kind } of changeGroup.actions) this.changes.inc({ action: kind });
       if (latencyMs !== undefined) this.latency.observe(latencyMs / 1000);
     }
   }

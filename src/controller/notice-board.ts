@@ -1,5 +1,5 @@
-import type { Clock } from '../provider/clock.ts';
-import { sentenceOf, type Notice } from '../records/notice.ts';
+import type { Clock } from '../base/clock.ts';
+import { sentenceOf, type Notice } from '../desired/notice.ts';
 
 const WAITING_GRACE_MS = 10_000;
 

@@ -1,23 +1,23 @@
-import type { Resolver } from '../cluster/resolver.ts';
-import type { Source } from '../cluster/source.ts';
-import type { WaysIn } from '../cluster/ways-in.ts';
-import type { Evidence } from '../plan/fate.ts';
-import type { Catalog } from '../records/catalog.ts';
-import type { Member } from '../records/member.ts';
-import type { Notice } from '../records/notice.ts';
-import type { ServiceKey } from '../records/objects.ts';
-import type { Publication } from '../records/publication.ts';
+import type { Resolver } from '../kube/resolver.ts';
+import type { Source } from '../kube/source.ts';
+import type { Exposer } from '../expose/exposer.ts';
+import type { Evidence } from '../plan/deletion.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
+import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey } from '../desired/objects.ts';
+import type { ServiceState } from '../desired/service-state.ts';
 import type { NoticeBoard } from './notice-board.ts';
 
 /** A change to more members than this is a rollout or a scale-up, and waits its turn with other bulk work. */
-const MOST_PROMPT_MEMBERS = 4;
+const MOST_PROMPT_ENDPOINTS = 4;
 
 export interface PublisherParts {
   readonly source: Source;
-  readonly catalog: Catalog;
+  readonly desired: DesiredState;
   readonly resolver: Resolver;
   readonly board: NoticeBoard;
-  readonly waysIn?: WaysIn | undefined;
+  readonly exposer?: Exposer | undefined;
 }
 
 export interface Published {
@@ -29,10 +29,10 @@ export interface Published {
   isLiveChange: boolean;
 }
 
-/** Keeps the catalog in step with the cluster, one changed Service at a time. */
+/** Keeps the desired state in step with the cluster, one changed Service at a time. */
 export class Publisher implements Evidence {
   /** Services that have a pod at the readiness gate. */
-  readonly gated = new Set<Publication>();
+  readonly gated = new Set<ServiceState>();
   private dirty = new Set<ServiceKey>();
   /** Pending Services whose inputs have changed. */
   private readonly starting = new Set<ServiceKey>();
@@ -41,14 +41,14 @@ export class Publisher implements Evidence {
 
   constructor(private readonly parts: PublisherParts) {}
 
-  start(onWork: () => void, onApplied: Parameters<WaysIn['start']>[0]['onApplied']): void {
-    const { source, resolver, waysIn, board } = this.parts;
+  start(onWork: () => void, onApplied: Parameters<Exposer['start']>[0]['onApplied']): void {
+    const { source, resolver, exposer, board } = this.parts;
     const onChange = (service?: ServiceKey): void => {
       if (service) this.dirty.add(service);
       onWork();
     };
     resolver.onChange = onChange;
-    waysIn?.start({
+    exposer?.start({
       onChange,
       onApplied,
       sawAnnotationGo: (service) => this.sawAnnotationGo(service),
@@ -60,7 +60,7 @@ export class Publisher implements Evidence {
   async stop(): Promise<void> {
     this.parts.source.stop();
     this.parts.resolver.stop();
-    await this.parts.waysIn?.stop();
+    await this.parts.exposer?.stop();
   }
 
   /** Every Service that is known has been worked out, and so has asked for the Pods and Nodes that it needs. */
@@ -69,8 +69,8 @@ export class Publisher implements Evidence {
   }
 
   get isQuiet(): boolean {
-    const { source, resolver, waysIn } = this.parts;
-    return this.isFlushed && source.isQuiet && resolver.isQuiet && (waysIn?.isQuiet ?? true);
+    const { source, resolver, exposer } = this.parts;
+    return this.isFlushed && source.isQuiet && resolver.isQuiet && (exposer?.isQuiet ?? true);
   }
 
   coversNamespace(namespace: string): boolean {
@@ -89,17 +89,17 @@ export class Publisher implements Evidence {
    * Works out the Services that have changed. Those that were waiting for their inputs go on waiting once
    * `mostNewMembers` have been added. Call it only once the source has synced.
    */
-  flush(mostNewMembers = Infinity): Published {
-    const { catalog, source } = this.parts;
+  flush(mostNewEndpoints = Infinity): Published {
+    const { desired, source } = this.parts;
     const keys = this.dirty;
     this.dirty = new Set();
     const published: Published = { restated: [], promptNames: new Set(), isLiveChange: false };
     for (const key of keys) {
-      const before = catalog.publication(key);
+      const before = desired.serviceState(key);
       if (before?.state === 'pending' && before.service === source.service(key)) this.starting.add(key);
       else this.workOut(key, published);
     }
-    let room = mostNewMembers;
+    let room = mostNewEndpoints;
     for (const key of this.starting) {
       if (room <= 0) break;
       room -= this.workOut(key, published);
@@ -109,11 +109,11 @@ export class Publisher implements Evidence {
 
   /** Returns how many members are new or changed. */
   private workOut(key: ServiceKey, published: Published): number {
-    const { catalog, source } = this.parts;
+    const { desired, source } = this.parts;
     this.starting.delete(key);
-    const before = catalog.publication(key);
+    const before = desired.serviceState(key);
     const { state, hasUnknownNames } = before ?? {};
-    const after = catalog.setService(key, source.service(key));
+    const after = desired.setService(key, source.service(key));
     this.noteAnnotation(key, before, after);
     const changed = this.update(key, after);
     if (before) this.gated.delete(before);
@@ -121,40 +121,40 @@ export class Publisher implements Evidence {
     if (!after || after !== before || after.state !== state || after.hasUnknownNames !== hasUnknownNames)
       published.restated.push(key);
     published.isLiveChange ||= state === 'published';
-    if (state === 'published' && changed.length <= MOST_PROMPT_MEMBERS) {
-      for (const { offers } of changed)
-        for (const { name, role } of offers) if (role !== 'srv') published.promptNames.add(name);
+    if (state === 'published' && changed.length <= MOST_PROMPT_ENDPOINTS) {
+      for (const { candidates } of changed)
+        for (const { name, role } of candidates) if (role !== 'srv') published.promptNames.add(name);
     }
     return changed.length;
   }
 
-  private update(key: ServiceKey, publication: Publication | undefined): readonly Member[] {
-    const { source, resolver, board, waysIn } = this.parts;
-    const isReady = publication !== undefined && source.require(publication.service, publication.needsNodes);
-    if (!publication) source.release(key);
-    const slices = source.slices(key).filter((slice) => !waysIn?.isOwnSlice(slice));
-    let changed: readonly Member[] = [];
+  private update(key: ServiceKey, serviceState: ServiceState | undefined): readonly ResolvedEndpoint[] {
+    const { source, resolver, board, exposer } = this.parts;
+    const isReady = serviceState !== undefined && source.require(serviceState.service, serviceState.needsNodes);
+    if (!serviceState) source.release(key);
+    const slices = source.slices(key).filter((slice) => !exposer?.isOwnSlice(slice));
+    let changed: readonly ResolvedEndpoint[] = [];
     resolver.track(key, (answer) => {
-      if (!publication) return;
-      const { service } = publication;
-      const surroundings = {
+      if (!serviceState) return;
+      const { service } = serviceState;
+      const listers = {
         pod: (name: string) => source.pod(service, name),
         node: (name: string) => source.node(service, name),
-        wayIn: (podName: string) => waysIn?.wayIn(key, podName),
+        externalEndpoint: (podName: string) => exposer?.externalEndpoint(key, podName),
         answer,
       };
-      changed = publication.update(isReady ? { slices, surroundings } : undefined);
+      changed = serviceState.update(isReady ? { slices, listers } : undefined);
     });
-    waysIn?.update(key, publication, slices);
+    exposer?.update(key, serviceState, slices);
     const lookUps = resolver.problemsOf(key).map((text): Notice => ({ service: key, kind: 'failed', text }));
-    board.post(`service ${key}`, [...(publication?.notices ?? []), ...lookUps]);
+    board.post(`service ${key}`, [...(serviceState?.notices ?? []), ...lookUps]);
     return changed;
   }
 
-  private noteAnnotation(key: ServiceKey, before: Publication | undefined, after: Publication | undefined): void {
-    const { source, catalog } = this.parts;
+  private noteAnnotation(key: ServiceKey, before: ServiceState | undefined, after: ServiceState | undefined): void {
+    const { source, desired } = this.parts;
     const uid = source.service(key)?.uid;
-    const exclusion = catalog.exclusion(key);
+    const exclusion = desired.exclusion(key);
     const isBare = !after && (exclusion === 'unannotated' || exclusion === 'not-headless');
     // A Service that was recreated without the annotation was found without it.
     const wasAnnotated = (before?.service.uid ?? this.annotationWent.get(key)) === uid;

@@ -1,15 +1,15 @@
 import pLimit from 'p-limit';
-import { hasStatus, PODS, type KubeApi } from '../cluster/api.ts';
+import { hasStatus, PODS, type KubeApi } from '../kube/api.ts';
 import { passesFilter } from '../dns/names.ts';
 import { answersWithAddresses } from '../plan/plan-name.ts';
-import { backoffMs } from '../provider/clock.ts';
-import { messageOf, type ProviderError } from '../provider/errors.ts';
-import type { Member } from '../records/member.ts';
-import { namespaceOf, READINESS_GATE, type Pod } from '../records/objects.ts';
-import type { Publication } from '../records/publication.ts';
-import type { Offer } from '../records/request.ts';
-import { hasLabels } from '../records/selector.ts';
-import { groupBy } from '../util/groups.ts';
+import { backoffMs } from '../base/clock.ts';
+import { messageOf, type ProviderError } from '../base/errors.ts';
+import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
+import { namespaceOf, READINESS_GATE, type Pod } from '../desired/objects.ts';
+import type { ServiceState } from '../desired/service-state.ts';
+import type { CandidateRecord } from '../desired/hostname-spec.ts';
+import { hasLabels } from '../desired/selector.ts';
+import { groupBy } from '../base/groups.ts';
 import type { Engine } from './engine.ts';
 import type { ManagedZone } from './managed-zone.ts';
 
@@ -51,7 +51,7 @@ export class ReadinessGates {
   }
 
   private remember(zone: ManagedZone, names: readonly string[], receipt: string | undefined): void {
-    if (!receipt || !this.engine.parts.account.provider.isLive) return;
+    if (!receipt || !this.engine.parts.providerClient.provider.isLive) return;
     const now = this.engine.parts.clock.elapsed();
     for (const [key, { writtenAt, receipt: old }] of this.receipts) {
       if (now - writtenAt < 10 * USUAL_PROPAGATION_MS) break;
@@ -69,20 +69,22 @@ export class ReadinessGates {
   private check(): void {
     const { gated } = this.engine.publisher;
     if (gated.size === 0 || this.isStopped || !this.mayWrite()) return;
-    const waiting = [...gated].flatMap((publication) => publication.gated.map((member) => ({ publication, member })));
-    for (const places of groupBy(waiting, ({ member }) => member.pod?.key).values()) {
-      const [{ publication, member }] = places as [(typeof waiting)[number]];
-      const { pod } = member;
+    const waiting = [...gated].flatMap((serviceState) =>
+      serviceState.gated.map((resolvedEndpoint) => ({ serviceState, resolvedEndpoint })),
+    );
+    for (const places of groupBy(waiting, ({ resolvedEndpoint }) => resolvedEndpoint.pod?.key).values()) {
+      const [{ serviceState, resolvedEndpoint }] = places as [(typeof waiting)[number]];
+      const { pod } = resolvedEndpoint;
       if (!pod || (this.attempts.get(pod)?.retryAt ?? 0) > this.engine.parts.clock.elapsed()) continue;
-      const isLive = places.every((place) => this.hasLiveNames(place.publication, place.member));
+      const isLive = places.every((place) => this.hasLiveNames(place.serviceState, place.resolvedEndpoint));
       if (
         isLive &&
         this.isInEveryService(
           pod,
-          places.map((place) => place.publication),
+          places.map((place) => place.serviceState),
         )
       )
-        void this.pass(pod, publication);
+        void this.pass(pod, serviceState);
     }
   }
 
@@ -95,44 +97,47 @@ export class ReadinessGates {
   }
 
   /** One Service's slice can list a pod before another's does. */
-  private isInEveryService(pod: Pod, listing: readonly Publication[]): boolean {
+  private isInEveryService(pod: Pod, listing: readonly ServiceState[]): boolean {
     const namespace = namespaceOf(pod.key);
-    for (const publication of this.engine.parts.catalog.allPublications()) {
-      const { selector } = publication.service;
-      const selects = publication.service.namespace === namespace && selector && hasLabels(pod.labels, selector);
-      if (selects && publication.config.publish.pods && !listing.includes(publication)) return false;
+    for (const serviceState of this.engine.parts.desired.allServiceStates()) {
+      const { selector } = serviceState.service;
+      const selects = serviceState.service.namespace === namespace && selector && hasLabels(pod.labels, selector);
+      if (selects && serviceState.config.publish.pods && !listing.includes(serviceState)) return false;
     }
     return true;
   }
 
-  private hasLiveNames({ state, config }: Publication, { offers, isUnaddressed }: Member): boolean {
+  private hasLiveNames({ state, config }: ServiceState, { candidates, isUnaddressed }: ResolvedEndpoint): boolean {
     if (!config.publish.pods) return true;
     if (state !== 'published' || isUnaddressed) return false;
-    const { catalog } = this.engine.parts;
+    const { desired } = this.engine.parts;
     // A name that pods share holds only ready ones, so waiting for it would be waiting for ever.
-    const isOwn = ({ name, member }: Offer): boolean =>
-      catalog
-        .offersAt(name)
+    const isOwn = ({ name, resolvedEndpoint }: CandidateRecord): boolean =>
+      desired
+        .candidatesAt(name)
         .every(
           (other) =>
-            other.member.id === member.id || other.request.service.namespace !== offers[0]?.request.service.namespace,
+            other.resolvedEndpoint.id === resolvedEndpoint.id ||
+            other.spec.service.namespace !== candidates[0]?.spec.service.namespace,
         );
-    const own = offers.filter((offer) => offer.role === 'pod' && answersWithAddresses(offer.type) && isOwn(offer));
+    const own = candidates.filter(
+      (candidate) => candidate.role === 'pod' && answersWithAddresses(candidate.type) && isOwn(candidate),
+    );
     // Names outside the filter are another instance's to wait for.
-    const ours = own.filter(({ name }) => passesFilter(name, catalog.settings.domainFilter));
-    return (own.length === 0 || ours.length > 0) && ours.every((offer) => this.isLive(offer));
+    const ours = own.filter(({ name }) => passesFilter(name, desired.settings.domainFilter));
+    return (own.length === 0 || ours.length > 0) && ours.every((candidate) => this.isLive(candidate));
   }
 
-  private isLive({ name, request }: Offer): boolean {
+  private isLive({ name, spec }: CandidateRecord): boolean {
     const { chosen } = this.engine.planner.router.routeOf(name);
     const holds = ({ contents }: ManagedZone): boolean =>
-      contents?.marksAt(name).some(({ key, claim, service }) => {
-        const isOurs = namespaceOf(service) === request.service.namespace && !claim.parkedUntil;
+      contents?.ownedAt(name).some(({ key, claim, service }) => {
+        const isOurs = namespaceOf(service) === spec.service.namespace && !claim.parkedUntil;
         return isOurs && answersWithAddresses(key.type) && contents.get(key);
       }) ?? false;
     const isSettled = (zone: ManagedZone): boolean => {
-      const { units = [], skips = [] } = zone.agenda.planAt(name) ?? {};
-      return zone.isTrusted && units.length === 0 && !skips.some(({ key }) => answersWithAddresses(key.type));
+      const { changeGroups = [], skips = [] } = zone.queue.planAt(name) ?? {};
+      return zone.isTrusted && changeGroups.length === 0 && !skips.some(({ key }) => answersWithAddresses(key.type));
     };
     return (
       chosen.every(isSettled) &&
@@ -142,8 +147,8 @@ export class ReadinessGates {
   }
 
   private hasPropagated(zone: ManagedZone, name: string): boolean {
-    const { account, clock } = this.engine.parts;
-    if (!account.provider.isLive) return true;
+    const { providerClient, clock } = this.engine.parts;
+    if (!providerClient.provider.isLive) return true;
     const receipt = this.receipts.get(`${zone.id} ${name}`)?.receipt;
     if (
       receipt === undefined ? clock.elapsed() - this.inOfficeSince > USUAL_PROPAGATION_MS : this.provenLive.has(receipt)
@@ -155,10 +160,10 @@ export class ReadinessGates {
   }
 
   private async poll(zone: ManagedZone, receipt: string): Promise<void> {
-    const { account, clock, observer } = this.engine.parts;
+    const { providerClient, clock, observer } = this.engine.parts;
     this.polling.add(receipt);
     try {
-      if (await account.provider.isLive?.(receipt, account.caller())) this.provenLive.add(receipt);
+      if (await providerClient.provider.isLive?.(receipt, providerClient.caller())) this.provenLive.add(receipt);
     } catch (error) {
       if (!this.isStopped) observer.onFailure?.(zone.zone, error as ProviderError);
     }
@@ -170,7 +175,7 @@ export class ReadinessGates {
     });
   }
 
-  private async pass(pod: Pod, { service }: Publication): Promise<void> {
+  private async pass(pod: Pod, { service }: ServiceState): Promise<void> {
     const { clock, board } = this.engine.parts;
     const failures = (this.attempts.get(pod)?.failures ?? 0) + 1;
     this.attempts.set(pod, { failures, retryAt: Infinity });

@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
 import type { Owner } from '../ownership/owner.ts';
-import type { Account } from '../provider/account.ts';
-import { backoffMs, type Clock } from '../provider/clock.ts';
-import { ProviderError } from '../provider/errors.ts';
+import type { ProviderClient } from '../provider/client.ts';
+import { backoffMs, type Clock } from '../base/clock.ts';
+import { ProviderError } from '../base/errors.ts';
 import { ManagedZone } from './managed-zone.ts';
 import type { Observer } from './observer.ts';
 
@@ -11,7 +11,7 @@ const ZONES_AT_ONCE = 4;
 const MOST_TRIES = 3;
 
 export interface ReaderHost {
-  readonly account: Account;
+  readonly providerClient: ProviderClient;
   readonly owner: Owner;
   readonly clock: Clock;
   readonly observer: Observer;
@@ -107,13 +107,13 @@ export class ZoneReader {
   }
 
   private async listZones(): Promise<void> {
-    const { account, owner } = this.host;
-    const listed = await account.provider.listZones(account.caller());
+    const { providerClient, owner } = this.host;
+    const listed = await providerClient.provider.listZones(providerClient.caller());
     if (this.isStopped) return;
     const known = new Map(this.zones.map((zone) => [zone.id, zone]));
     const hasChanged = !this.hasZones || listed.length !== known.size || listed.some(({ id }) => !known.has(id));
     this.zones = listed.map((zone) =>
-      Object.assign(known.get(zone.id) ?? new ManagedZone(zone, account, owner), { zone }),
+      Object.assign(known.get(zone.id) ?? new ManagedZone(zone, providerClient, owner), { zone }),
     );
     for (const { id } of listed) known.delete(id);
     for (const zone of known.values()) {

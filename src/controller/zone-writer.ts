@@ -1,19 +1,19 @@
 import type { Change } from '../dns/change.ts';
-import type { Unit } from '../plan/plan.ts';
-import type { Account } from '../provider/account.ts';
-import { backoffMs, type Clock } from '../provider/clock.ts';
-import { ProviderError } from '../provider/errors.ts';
+import type { ChangeGroup } from '../plan/plan.ts';
+import type { ProviderClient } from '../provider/client.ts';
+import { backoffMs, type Clock } from '../base/clock.ts';
+import { ProviderError } from '../base/errors.ts';
 import { combine } from '../provider/load.ts';
-import type { Priority } from '../provider/pacer.ts';
+import type { Urgency } from '../provider/rate-limiter.ts';
 import type { WriteResult } from '../provider/provider.ts';
-import type { Task } from './agenda.ts';
+import type { Task } from './work-queue.ts';
 import { Batch, type BatchContext } from './batch.ts';
 import type { ManagedZone } from './managed-zone.ts';
 import type { Observer } from './observer.ts';
-import { isSameWrite, Refusals } from './refusals.ts';
+import { isSameWrite, BatchBisector } from './batch-bisector.ts';
 
 /** A few bulk units ride along with a move. More would slow it down, unless they have waited this long. */
-const FEW_UNITS = 20;
+const FEW_GROUPS = 20;
 const BULK_PATIENCE_MS = 1000;
 const FULL_ZONE_RETRY_MS = 30_000;
 /** For a command that must end: failures in a row, of any kind, after which the zone is given up. */
@@ -27,13 +27,13 @@ const TRIES_BEFORE_GIVING_UP = {
 };
 
 export interface WriterHost extends Pick<BatchContext, 'isComing' | 'replan'> {
-  readonly account: Account;
+  readonly providerClient: ProviderClient;
   readonly clock: Clock;
   readonly observer: Observer;
   /** Whether it keeps trying for ever, as a controller does. */
   readonly persists: boolean;
   mayWrite(): boolean;
-  /** Brings every agenda up to date with the cluster, and with these names' new contents. */
+  /** Brings every queue up to date with the cluster, and with these names' new contents. */
   refresh(names?: readonly string[]): void;
   onWritten(names: readonly string[], receipt: string | undefined): void;
   onIdle(): void;
@@ -41,14 +41,14 @@ export interface WriterHost extends Pick<BatchContext, 'isComing' | 'replan'> {
 
 interface Choice {
   readonly batch: Batch;
-  readonly priority: Priority;
+  readonly urgency: Urgency;
   /** Set when the batch is part of a search for a refused unit. */
   readonly group?: readonly string[];
 }
 
-/** Sends one zone's agenda, one request at a time. What changes meanwhile merges into the next request. */
+/** Sends one zone's queue, one request at a time. What changes meanwhile merges into the next request. */
 export class ZoneWriter {
-  readonly refusals: Refusals;
+  readonly bisector: BatchBisector;
   /** It has nothing that it could send, now or after a wait for quota. */
   isIdle = false;
   /** When the request in flight began. */
@@ -59,7 +59,7 @@ export class ZoneWriter {
   private isStopping = false;
   private endWait: (() => void) | undefined;
   /** Names that must be read again before anything is planned from them, with the units that they are for. */
-  private doubtful: readonly Unit[] = [];
+  private doubtful: readonly ChangeGroup[] = [];
   private readonly freshlyRead = new Set<string>();
   private failures = 0;
   private blindStales = 0;
@@ -73,7 +73,7 @@ export class ZoneWriter {
     private readonly zone: ManagedZone,
     private readonly host: WriterHost,
   ) {
-    this.refusals = new Refusals(host.clock, host.persists);
+    this.bisector = new BatchBisector(host.clock, host.persists);
     this.finished = this.run();
   }
 
@@ -116,37 +116,38 @@ export class ZoneWriter {
       this.growthResumesAt = Infinity;
     }
     const choice = this.choose();
-    if (!choice) return this.idle(Math.min(this.refusals.msUntilRetry(), this.growthResumesAt - host.clock.elapsed()));
-    const { batch, priority } = choice;
-    const units = batch.tasks.map(({ unit }) => unit);
+    if (!choice) return this.idle(Math.min(this.bisector.msUntilRetry(), this.growthResumesAt - host.clock.elapsed()));
+    const { batch, urgency } = choice;
+    const changeGroups = batch.tasks.map(({ changeGroup }) => changeGroup);
     const waitMs = this.msUntilAffordable(choice);
     if (waitMs > 0) {
       const began = host.clock.elapsed();
       await this.wait(waitMs);
       return host.observer.onThrottled?.(host.clock.elapsed() - began);
     }
-    const unread = units.filter(({ name, needsFreshRead }) => needsFreshRead && !this.freshlyRead.has(name));
-    if (unread.length === 0) return this.send(choice, units);
-    await this.reread(unread, priority);
+    const unread = changeGroups.filter(({ name, needsFreshRead }) => needsFreshRead && !this.freshlyRead.has(name));
+    if (unread.length === 0) return this.send(choice, changeGroups);
+    await this.reread(unread, urgency);
     for (const { name } of unread) this.freshlyRead.add(name);
   }
 
   /** Moves and removals go first, taking turns with the search for a refused unit. */
   private choose(): Choice | undefined {
-    const { agenda } = this.zone;
-    for (const { unit } of this.refusals.all()) if (!agenda.task(unit.id)) this.refusals.forgive(unit.id);
+    const { queue } = this.zone;
+    for (const { changeGroup } of this.bisector.all())
+      if (!queue.task(changeGroup.id)) this.bisector.forgive(changeGroup.id);
     const suspects = this.suspectsGoNext ? this.chooseSuspects() : undefined;
     if (suspects && this.msUntilAffordable(suspects) === 0) return suspects;
 
-    const isInnocent = (task: Task): boolean => !this.refusals.isApart(task);
+    const isInnocent = (task: Task): boolean => !this.bisector.isApart(task);
     const everything = (): Choice | undefined =>
-      this.checked(this.newBatch('bulk', isInnocent).fill(agenda.tasks()), 'bulk');
-    const urgent = this.newBatch('urgent', isInnocent).fill(agenda.tasks(['move', 'removal']));
+      this.checked(this.newBatch('bulk', isInnocent).fill(queue.tasks()), 'bulk');
+    const urgent = this.newBatch('urgent', isInnocent).fill(queue.tasks(['move', 'removal']));
     if (urgent.tasks.length === 0) return suspects ?? everything() ?? this.chooseSuspects();
     // Bulk work may be what the provider choked on.
     if (suspects || this.lastWriteWasLost) return this.checked(urgent, 'urgent');
-    if (agenda.sizeOf('bulk') <= FEW_UNITS) {
-      const riders = [...agenda.tasks(['bulk'])].filter(({ unit }) => !unit.needsFreshRead);
+    if (queue.sizeOf('bulk') <= FEW_GROUPS) {
+      const riders = [...queue.tasks(['bulk'])].filter(({ changeGroup }) => !changeGroup.needsFreshRead);
       return this.checked(urgent.fill(riders), 'urgent');
     }
 
@@ -156,63 +157,70 @@ export class ZoneWriter {
     return shared && this.msUntilAffordable(shared) === 0 ? shared : this.checked(urgent, 'urgent');
   }
 
-  private msUntilAffordable({ batch, priority }: Choice): number {
-    return this.host.account.pacer.waitMs({ ...batch.load.total, requests: 1 }, priority);
+  private msUntilAffordable({ batch, urgency }: Choice): number {
+    return this.host.providerClient.rateLimiter.waitMs({ ...batch.load.total, requests: 1 }, urgency);
   }
 
   private chooseSuspects(): Choice | undefined {
-    const { agenda } = this.zone;
-    for (let group; (group = this.refusals.next((id) => agenda.task(id)?.unit));) {
+    const { queue } = this.zone;
+    for (let group; (group = this.bisector.next((id) => queue.task(id)?.changeGroup));) {
       const ids = new Set(group);
-      const tasks = group.flatMap((id) => agenda.task(id) ?? []);
-      const priority = tasks.some(({ lane }) => lane !== 'bulk') ? 'urgent' : 'bulk';
-      const choice = this.checked(this.newBatch(priority, ({ unit }) => ids.has(unit.id), true).fill(tasks), priority);
+      const tasks = group.flatMap((id) => queue.task(id) ?? []);
+      const urgency = tasks.some(({ priority }) => priority !== 'bulk') ? 'urgent' : 'bulk';
+      const choice = this.checked(
+        this.newBatch(urgency, ({ changeGroup }) => ids.has(changeGroup.id), true).fill(tasks),
+        urgency,
+      );
       if (choice) return { ...choice, group };
-      this.refusals.finish(group);
-      for (const { unit } of tasks) {
-        const reason = this.refusals.reasonFor(unit.id);
+      this.bisector.finish(group);
+      for (const { changeGroup } of tasks) {
+        const reason = this.bisector.reasonFor(changeGroup.id);
         // Without room it cannot be tried, so the old reason would never be checked again.
-        if (this.zone.growthOf(unit) > Math.max(0, this.zone.room)) this.refusals.forgive(unit.id);
-        else if (reason) this.refusals.refuse(unit, reason);
+        if (this.zone.growthOf(changeGroup) > Math.max(0, this.zone.room)) this.bisector.forgive(changeGroup.id);
+        else if (reason) this.bisector.refuse(changeGroup, reason);
       }
-      if (tasks.some((task) => !this.refusals.isApart(task))) return this.choose();
+      if (tasks.some((task) => !this.bisector.isApart(task))) return this.choose();
     }
     return undefined;
   }
 
-  private newBatch(priority: Priority, mayJoin: (task: Task) => boolean, isWhole = false): Batch {
-    const { account, isComing, replan } = this.host;
-    const { pacer, provider } = account;
+  private newBatch(urgency: Urgency, mayJoin: (task: Task) => boolean, isWhole = false): Batch {
+    const { providerClient, isComing, replan } = this.host;
+    const { rateLimiter, provider } = providerClient;
     const { requestLimits } = this.zone.zone;
-    const affordable = combine(Math.max, pacer.available(priority), priority === 'bulk' ? pacer.oneSecondsWorth() : {});
+    const affordable = combine(
+      Math.max,
+      rateLimiter.available(urgency),
+      urgency === 'bulk' ? rateLimiter.oneSecondsWorth() : {},
+    );
     const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable);
-    const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.refusals.reasonFor(task.unit.id);
-    const isHopeless = ({ unit }: Task): boolean => this.refusals.isHopeless(unit.id);
+    const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.bisector.reasonFor(task.changeGroup.id);
+    const isHopeless = ({ changeGroup }: Task): boolean => this.bisector.isHopeless(changeGroup.id);
     return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isHopeless, isComing, replan });
   }
 
-  private checked(batch: Batch, priority: Priority): Choice | undefined {
-    for (const unit of batch.oversized)
-      this.refusals.refuse(unit, 'it is larger than one request may be; lower max-values');
-    return batch.tasks.length > 0 ? { batch, priority } : undefined;
+  private checked(batch: Batch, urgency: Urgency): Choice | undefined {
+    for (const changeGroup of batch.oversized)
+      this.bisector.refuse(changeGroup, 'it is larger than one request may be; lower max-values');
+    return batch.tasks.length > 0 ? { batch, urgency } : undefined;
   }
 
-  private async send({ batch, priority, group }: Choice, units: readonly Unit[]): Promise<void> {
+  private async send({ batch, urgency, group }: Choice, changeGroups: readonly ChangeGroup[]): Promise<void> {
     const { host, zone } = this;
-    host.account.pacer.spend(batch.load.total);
-    if (this.freshlyRead.size > 0) for (const { name } of units) this.freshlyRead.delete(name);
+    host.providerClient.rateLimiter.spend(batch.load.total);
+    if (this.freshlyRead.size > 0) for (const { name } of changeGroups) this.freshlyRead.delete(name);
     this.suspectsGoNext = !group;
-    if (priority === 'bulk' || zone.agenda.sizeOf('bulk') <= FEW_UNITS || this.bulkServedAt === 0)
+    if (urgency === 'bulk' || zone.queue.sizeOf('bulk') <= FEW_GROUPS || this.bulkServedAt === 0)
       this.bulkServedAt = host.clock.elapsed();
     const changes: Change[] = [];
-    for (const unit of units) changes.push(...unit.changes);
+    for (const changeGroup of changeGroups) changes.push(...changeGroup.changes);
     let result: WriteResult;
     try {
-      result = await this.busy(zone.write(changes, priority));
+      result = await this.busy(zone.write(changes, urgency));
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
       this.lastWriteWasLost = error.kind === 'unavailable';
-      if (error.kind === 'unavailable' || error.kind === 'stale') this.doubtful = units;
+      if (error.kind === 'unavailable' || error.kind === 'stale') this.doubtful = changeGroups;
       if (error.kind === 'stale') return this.recoverFromStale(batch.tasks, group, error);
       if (error.kind === 'refused' || error.kind === 'full') return this.blame(batch.tasks, group, error);
       throw error;
@@ -220,22 +228,25 @@ export class ZoneWriter {
 
     this.failures = this.blindStales = 0;
     this.lastWriteWasLost = false;
-    if (group) this.refusals.finish(group);
+    if (group) this.bisector.finish(group);
     const now = host.clock.elapsed();
-    const names = namesOf(units);
-    const written = new Set(result.stored?.length ? [] : units);
-    const unsettled = names.filter((name) => !zone.agenda.strikeOff(name, written));
+    const names = namesOf(changeGroups);
+    const written = new Set(result.stored?.length ? [] : changeGroups);
+    const unsettled = names.filter((name) => !zone.queue.strikeOff(name, written));
     host.onWritten(names, result.receipt);
     host.observer.onWritten?.(
       zone.zone,
-      batch.tasks.map(({ unit, since }) => ({ unit, latencyMs: since === undefined ? undefined : now - since })),
+      batch.tasks.map(({ changeGroup, since }) => ({
+        changeGroup,
+        latencyMs: since === undefined ? undefined : now - since,
+      })),
     );
     host.refresh(unsettled);
-    for (const unit of units) {
-      const again = zone.agenda.task(unit.id)?.unit;
-      if (again && isSameWrite(unit, again))
-        this.refusals.refuse(again, 'the provider accepts it but stores something else; check the provider');
-      else this.refusals.forgive(unit.id);
+    for (const changeGroup of changeGroups) {
+      const again = zone.queue.task(changeGroup.id)?.changeGroup;
+      if (again && isSameWrite(changeGroup, again))
+        this.bisector.refuse(again, 'the provider accepts it but stores something else; check the provider');
+      else this.bisector.forgive(changeGroup.id);
     }
   }
 
@@ -253,24 +264,24 @@ export class ZoneWriter {
   private blame(tasks: readonly Task[], group: Choice['group'], error: ProviderError): void {
     const [only] = tasks;
     this.failures = 0;
-    if (group) this.refusals.finish(group);
-    if (!only || tasks.length > 1) return this.refusals.split(tasks);
-    if (error.kind === 'full' && this.zone.growthOf(only.unit) > 0) this.holdGrowth(only.unit, error);
-    else this.refusals.refuse(only.planned ?? only.unit, error.message.replace(/\.$/, ''));
+    if (group) this.bisector.finish(group);
+    if (!only || tasks.length > 1) return this.bisector.split(tasks);
+    if (error.kind === 'full' && this.zone.growthOf(only.changeGroup) > 0) this.holdGrowth(only.changeGroup, error);
+    else this.bisector.refuse(only.planned ?? only.changeGroup, error.message.replace(/\.$/, ''));
     this.host.onIdle();
   }
 
-  private holdGrowth(unit: Unit, error: ProviderError): void {
+  private holdGrowth(changeGroup: ChangeGroup, error: ProviderError): void {
     const { zone, host } = this;
     // Something smaller may still fit.
-    zone.foundFullAt = zone.used + zone.growthOf(unit) - 1;
+    zone.foundFullAt = zone.used + zone.growthOf(changeGroup) - 1;
     host.observer.onFailure?.(zone.zone, error);
     if (host.persists) this.growthResumesAt = host.clock.elapsed() + FULL_ZONE_RETRY_MS;
   }
 
-  private async reread(units: readonly Unit[], priority: Priority): Promise<boolean> {
-    const names = namesOf(units);
-    const hadChanged = await this.busy(this.zone.reread(names, priority));
+  private async reread(changeGroups: readonly ChangeGroup[], urgency: Urgency): Promise<boolean> {
+    const names = namesOf(changeGroups);
+    const hadChanged = await this.busy(this.zone.reread(names, urgency));
     this.host.refresh(names);
     return hadChanged;
   }
@@ -280,7 +291,7 @@ export class ZoneWriter {
     const { clock, observer, persists } = this.host;
     this.failures++;
     if (!persists && this.failures >= TRIES_BEFORE_GIVING_UP[error.kind]) this.fatal = error;
-    // The pacer already waits out throttling.
+    // The rate limiter already waits out throttling.
     if (error.kind === 'throttled' || this.isStopping) return;
     observer.onFailure?.(this.zone.zone, error);
     // A lost reply is usually a one-off, so the first re-read does not wait.
@@ -317,9 +328,9 @@ export class ZoneWriter {
   }
 }
 
-function namesOf(units: readonly Unit[]): string[] {
+function namesOf(changeGroups: readonly ChangeGroup[]): string[] {
   const names = new Set<string>();
-  for (const { name, changes } of units) {
+  for (const { name, changes } of changeGroups) {
     names.add(name);
     for (const { key } of changes) names.add(key.name);
   }

@@ -1,38 +1,41 @@
 import { isWildcard } from '../dns/names.ts';
-import type { ExposeOptions } from '../records/expose-options.ts';
-import type { WayIn } from '../records/objects.ts';
+import type { ExposeOptions } from '../desired/annotations/expose-options.ts';
+import type { ExternalEndpoint } from '../desired/objects.ts';
 import type { Site } from './design.ts';
-import { asClause } from './feed.ts';
+import { asClause } from './optional-informer.ts';
 import type { Listener } from './neighbours.ts';
 import type { Existing } from './objects.ts';
 
 // Where clients connect, as read from the objects that exist.
 
-export const NO_WAY_IN: WayIn = { addresses: [], ports: {} };
+export const NO_EXTERNAL_ENDPOINT: ExternalEndpoint = { addresses: [], ports: {} };
 
 export function balancerAddresses({ status }: Existing): string[] {
   return status?.loadBalancer?.ingress?.flatMap(({ ip, hostname }) => ip || hostname || []) ?? [];
 }
 
-export function throughService({ kind }: ExposeOptions, backend: Existing | undefined): WayIn {
+export function throughService({ kind }: ExposeOptions, backend: Existing | undefined): ExternalEndpoint {
   const spec = backend?.content.spec;
-  if (!backend || spec?.type !== kind) return NO_WAY_IN;
+  if (!backend || spec?.type !== kind) return NO_EXTERNAL_ENDPOINT;
   const ports = (spec.ports ?? []).map(
     ({ name = '', port, nodePort = port }) => [name, kind === 'NodePort' ? nodePort : port] as const,
   );
   return { addresses: kind === 'NodePort' ? 'node' : balancerAddresses(backend), ports: Object.fromEntries(ports) };
 }
 
-function onOnePort({ ports }: ExposeOptions, addresses: readonly string[], port: number): WayIn {
+function onOnePort({ ports }: ExposeOptions, addresses: readonly string[], port: number): ExternalEndpoint {
   return { addresses, ports: { [ports[0]?.name ?? '']: port } };
 }
 
-export function throughIngress(options: ExposeOptions, ingress: Existing | undefined): WayIn {
-  return ingress ? onOnePort(options, balancerAddresses(ingress), options.tlsSecret ? 443 : 80) : NO_WAY_IN;
+export function throughIngress(options: ExposeOptions, ingress: Existing | undefined): ExternalEndpoint {
+  return ingress ? onOnePort(options, balancerAddresses(ingress), options.tlsSecret ? 443 : 80) : NO_EXTERNAL_ENDPOINT;
 }
 
 /** Undefined while the Gateway is not known. The function gives the way in for a route's hosts. */
-export function throughGateway(options: ExposeOptions, site: Site): ((hosts: readonly string[]) => WayIn) | undefined {
+export function throughGateway(
+  options: ExposeOptions,
+  site: Site,
+): ((hosts: readonly string[]) => ExternalEndpoint) | undefined {
   const { kind, listener: listenerName, gateway: { namespace, name } = { namespace: '', name: '' } } = options;
   const { isKnown, item: gateway, problem } = site.gateway(namespace, name);
   const what = `the Gateway ${namespace}/${name}`;
@@ -40,7 +43,7 @@ export function throughGateway(options: ExposeOptions, site: Site): ((hosts: rea
   if (!isKnown) return undefined;
   if (!gateway) {
     site.notice('skipped', `${what} does not exist; create it, or correct poddns/expose-gateway.`);
-    return () => NO_WAY_IN;
+    return () => NO_EXTERNAL_ENDPOINT;
   }
   if (gateway.addresses.length === 0) site.notice('waiting', `${what} has no address yet; check its status.`);
 
@@ -58,7 +61,7 @@ export function throughGateway(options: ExposeOptions, site: Site): ((hosts: rea
     const sort = kind === 'TLSRoute' ? 'TLS Passthrough' : 'HTTP or HTTPS';
     const called = listenerName ? ` called ${listenerName}` : '';
     site.notice('skipped', `${what} has no ${sort} listener${called} for this Service's names; add one.`);
-    return NO_WAY_IN;
+    return NO_EXTERNAL_ENDPOINT;
   };
 }
 
@@ -68,7 +71,9 @@ function covers(pattern: string, host: string): boolean {
 
 /** Why a Gateway's controller has turned a route down. */
 export function rejectionOf({ status }: Existing): string | undefined {
-  const verdicts = status?.parents?.flatMap(({ conditions = [] }) => conditions.filter((it) => it.type === 'Accepted'));
-  const isRejected = verdicts?.length && verdicts.every((it) => it.status === 'False');
-  return isRejected ? (verdicts[0]?.reason ?? 'no reason given') : undefined;
+  const conditions = status?.parents?.flatMap(({ conditions = [] }) =>
+    conditions.filter((it) => it.type === 'Accepted'),
+  );
+  const isRejected = conditions?.length && conditions.every((it) => it.status === 'False');
+  return isRejected ? (conditions[0]?.reason ?? 'no reason given') : undefined;
 }

@@ -1,31 +1,31 @@
-import type { Catalog } from '../records/catalog.ts';
-import type { NoticeKind } from '../records/notice.ts';
-import type { Existing, Stamp, Wanted } from './objects.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import type { NoticeKind } from '../desired/notice.ts';
+import type { Existing, OwnerLabels, Wanted } from './objects.ts';
 import type { Inventory } from './inventory.ts';
 import type { Gateway, Sighting, StatefulSet } from './neighbours.ts';
 
 /** What becomes of objects of ours that are not wanted. */
-export type Verdict =
+export type DeletionDecision =
   { readonly kind: 'stay' | 'confirm' } | { readonly kind: 'hold' | 'delete'; readonly reason: string };
 
-export const STAY: Verdict = { kind: 'stay' };
+export const STAY: DeletionDecision = { kind: 'stay' };
 
 /** The objects that one annotation of one Service calls for. */
 export interface Design {
   readonly wanted: readonly Wanted[];
-  verdictOn(unwanted: Existing): Verdict;
+  decideOn(unwanted: Existing): DeletionDecision;
 }
 
 /** Wants nothing, and says the same of every object. */
-export function only(verdict: Verdict): Design {
-  return { wanted: [], verdictOn: () => verdict };
+export function only(decision: DeletionDecision): Design {
+  return { wanted: [], decideOn: () => decision };
 }
 
 /** What a design is made from, for one Service and one pass. */
 export interface Site {
-  readonly catalog: Catalog;
+  readonly desired: DesiredState;
   readonly inventory: Inventory;
-  readonly stamp: Stamp;
+  readonly ownerLabels: OwnerLabels;
   /** The Service's own. */
   readonly objects: readonly Existing[];
   /** DNS names and objects, a change to any of which calls for another pass. */

@@ -1,16 +1,16 @@
 import { parentOf, passesFilter } from '../dns/names.ts';
-import { parseTarget } from '../records/annotation-reader.ts';
-import type { Catalog } from '../records/catalog.ts';
-import type { Member } from '../records/member.ts';
-import { distinctRequests } from '../records/merge.ts';
-import { namingOf } from '../records/naming.ts';
-import { FORECAST_ADDRESS } from '../records/objects.ts';
-import type { Publication } from '../records/publication.ts';
-import type { Request } from '../records/request.ts';
-import { mayCoexist } from '../records/tenancy.ts';
-import { someOf } from '../util/wording.ts';
+import { parseTarget } from '../desired/annotations/reader.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
+import { distinctSpecs } from '../desired/merge.ts';
+import { namingOf } from '../desired/naming.ts';
+import { PREDICTED_ADDRESS } from '../desired/objects.ts';
+import type { ServiceState } from '../desired/service-state.ts';
+import type { HostnameSpec } from '../desired/hostname-spec.ts';
+import { mayCoexist } from '../ownership/hostname-arbiter.ts';
+import { someOf } from '../base/wording.ts';
 import type { Site } from './design.ts';
-import type { Seat } from './roster.ts';
+import type { PodBackend } from './pod-backends.ts';
 
 // Which hosts are routed: the names that DNS gets, where the namespace may have them.
 
@@ -20,32 +20,28 @@ export interface Hosts {
   readonly byPod: ReadonlyMap<string, readonly string[]>;
 }
 
-type Claim = readonly [request: Request, name: string];
+type Claim = readonly [spec: HostnameSpec, name: string];
 
-const claimsByMember = new WeakMap<Member, readonly Claim[]>();
+const hostsByEndpoint = new WeakMap<ResolvedEndpoint, readonly Claim[]>();
 
 /** `routed` are the hosts that have a route now. */
 export function hostsOf(
-  { requests, config }: Publication,
-  seats: readonly Seat[],
+  { specs, config }: ServiceState,
+  podBackends: readonly PodBackend[],
   routed: ReadonlySet<string>,
   site: Site,
 ): Hosts {
-  const exposed = requests.filter(({ kinds }) => kinds[0] === 'WayIn');
+  const exposed = specs.filter(({ kinds }) => kinds[0] === 'ExternalEndpoint');
   const notHeld = new Set<string>();
   const notHosts = new Set<string>();
   const taken = new Set<string>();
-  const take = ([request, name]: Claim): string[] => {
-    if (name === FORECAST_ADDRESS) return [name];
+  const take = ([spec, name]: Claim): string[] => {
+    if (name === PREDICTED_ADDRESS) return [name];
     for (let above = name; above && !site.topics.has(above); above = parentOf(above)) site.topics.add(above);
     // A filter opens no route, but is no reason to close one: the name's records stay too.
-    const isAllowed = routed.has(name) || passesFilter(name, site.catalog.settings.domainFilter);
+    const isAllowed = routed.has(name) || passesFilter(name, site.desired.settings.domainFilter);
     // One bad host would have the API server refuse all the others with it.
-    const refusals = name.includes('_')
-      ? notHosts
-      : isAllowed && holds(site.catalog, request, name)
-        ? undefined
-        : notHeld;
+    const refusals = name.includes('_') ? notHosts : isAllowed && holds(site.desired, spec, name) ? undefined : notHeld;
     refusals?.add(name);
     if (refusals || taken.has(name)) return [];
     taken.add(name);
@@ -55,12 +51,15 @@ export function hostsOf(
   const { byPath, routesHostname } = config.expose ?? {};
   const byPod = new Map<string, readonly string[]>();
   // A host leads to one pod. Of pods that share a name, that is a ready one.
-  const isReady = ({ members }: Seat): boolean => members.some(({ endpoint }) => endpoint.ready);
-  for (const { pod, members } of byPath ? [] : [...seats.filter(isReady), ...seats.filter((it) => !isReady(it))])
-    byPod.set(pod, members.flatMap((member) => claimsOf(member, exposed)).flatMap(take));
+  const isReady = ({ resolvedEndpoints }: PodBackend): boolean =>
+    resolvedEndpoints.some(({ endpoint }) => endpoint.ready);
+  for (const { pod, resolvedEndpoints } of byPath
+    ? []
+    : [...podBackends.filter(isReady), ...podBackends.filter((it) => !isReady(it))])
+    byPod.set(pod, resolvedEndpoints.flatMap((resolvedEndpoint) => claimsOf(resolvedEndpoint, exposed)).flatMap(take));
   const routesWhole = (byPath || routesHostname) && config.publish.service;
-  const hostnames = routesWhole ? exposed.flatMap((request) => take([request, request.hostname])) : [];
-  if (byPath) for (const { pod } of seats) byPod.set(pod, hostnames);
+  const hostnames = routesWhole ? exposed.flatMap((spec) => take([spec, spec.hostname])) : [];
+  if (byPath) for (const { pod } of podBackends) byPod.set(pod, hostnames);
 
   if (notHeld.size > 0) {
     site.notice(
@@ -76,25 +75,25 @@ export function hostsOf(
   return { hostnames, byPod };
 }
 
-function claimsOf(member: Member, requests: readonly Request[]): readonly Claim[] {
-  const { endpoint, pod } = member;
+function claimsOf(resolvedEndpoint: ResolvedEndpoint, specs: readonly HostnameSpec[]): readonly Claim[] {
+  const { endpoint, pod } = resolvedEndpoint;
   const claims =
-    claimsByMember.get(member) ??
-    requests.flatMap((request): Claim[] => {
-      const { names, incomplete } = namingOf(request, endpoint, parseTarget(endpoint.address) ?? FORECAST_ADDRESS, pod);
-      const isForecast = incomplete && endpoint.address === FORECAST_ADDRESS;
-      return isForecast ? [[request, FORECAST_ADDRESS]] : names.map(({ name }) => [request, name]);
+    hostsByEndpoint.get(resolvedEndpoint) ??
+    specs.flatMap((spec): Claim[] => {
+      const { names, incomplete } = namingOf(spec, endpoint, parseTarget(endpoint.address) ?? PREDICTED_ADDRESS, pod);
+      const isPredicted = incomplete && endpoint.address === PREDICTED_ADDRESS;
+      return isPredicted ? [[spec, PREDICTED_ADDRESS]] : names.map(({ name }) => [spec, name]);
     });
-  claimsByMember.set(member, claims);
+  hostsByEndpoint.set(resolvedEndpoint, claims);
   return claims;
 }
 
-/** The catalog's own verdict needs an offer at the name, and a pod has none until its route has an address. */
-function holds(catalog: Catalog, request: Request, name: string): boolean {
-  const { tenancy } = catalog;
-  if (tenancy.blockerOf(request, name)) return false;
-  const { namespace } = request.service;
-  const askers = distinctRequests(catalog.offersAt(name)).filter((it) => !tenancy.blockerOf(it, name));
-  const holder = tenancy.strongest([...askers, request], name) ?? request;
-  return holder.service.namespace === namespace || (name === request.hostname && mayCoexist(holder, request));
+/** The desired state's own verdict needs an offer at the name, and a pod has none until its route has an address. */
+function holds(desired: DesiredState, spec: HostnameSpec, name: string): boolean {
+  const { arbiter } = desired;
+  if (arbiter.blockerOf(spec, name)) return false;
+  const { namespace } = spec.service;
+  const askers = distinctSpecs(desired.candidatesAt(name)).filter((it) => !arbiter.blockerOf(it, name));
+  const holder = arbiter.strongest([...askers, spec], name) ?? spec;
+  return holder.service.namespace === namespace || (name === spec.hostname && mayCoexist(holder, spec));
 }

@@ -1,11 +1,11 @@
-import type { Collection } from '../cluster/api.ts';
-import type { MirrorEnvironment } from '../cluster/mirror.ts';
-import { MANAGED_BY_LABEL } from '../cluster/trim.ts';
-import { namespaceOf, type ServiceKey } from '../records/objects.ts';
-import { Groups } from '../util/groups.ts';
-import { Feed } from './feed.ts';
+import type { Collection } from '../kube/api.ts';
+import type { InformerEnvironment } from '../kube/informer.ts';
+import { MANAGED_BY_LABEL } from '../kube/trim.ts';
+import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
+import { Groups } from '../base/groups.ts';
+import { OptionalInformer } from './optional-informer.ts';
 import { KINDS, type WrittenKind } from './kinds.ts';
-import { MANAGER, type Existing, type RawObject, type Stamp } from './objects.ts';
+import { MANAGER, type Existing, type RawObject, type OwnerLabels } from './objects.ts';
 
 /** A watch that has not caught up with a write by then has relisted, and is the better witness. */
 const ECHO_DEADLINE_MS = 30_000;
@@ -14,60 +14,60 @@ export interface InventoryOptions {
   readonly kinds: readonly WrittenKind[];
   /** Empty for all. */
   readonly namespaces: readonly string[];
-  readonly stamp: Stamp;
+  readonly ownerLabels: OwnerLabels;
   readonly onChange: (object: Existing) => void;
   readonly onState: () => void;
 }
 
 /** The objects that exist: what the watches have seen, and over that, the replies to writes that they have not. */
 export class Inventory {
-  private readonly feeds = new Map<string, Feed<RawObject, Existing>>();
+  private readonly informers = new Map<string, OptionalInformer<RawObject, Existing>>();
   private readonly replies = new Map<string, { object: Existing; cancel: (() => void) | undefined }>();
   /** May list objects that have gone. */
   private readonly index = new Groups<ServiceKey, string>();
 
   /** With no environment there is no cluster, and so no object. */
   constructor(
-    private readonly environment: MirrorEnvironment | undefined,
+    private readonly environment: InformerEnvironment | undefined,
     private readonly options: InventoryOptions,
   ) {}
 
   start(): void {
     const { environment, options } = this;
-    const { kinds, namespaces, stamp, onState } = options;
+    const { kinds, namespaces, ownerLabels, onState } = options;
     // Routes are listed whoever made them, so that a plan can show a conflict. The source has everyone's Services.
     const selectors: Partial<Record<WrittenKind, string>> = {
-      Service: stamp.selector,
-      EndpointSlice: `${stamp.selector},${MANAGED_BY_LABEL}=${MANAGER}`,
+      Service: ownerLabels.selector,
+      EndpointSlice: `${ownerLabels.selector},${MANAGED_BY_LABEL}=${MANAGER}`,
     };
     if (!environment) return;
     for (const kind of kinds) {
       for (const namespace of namespaces.length > 0 ? namespaces : [undefined]) {
-        const feed = new Feed<RawObject, Existing>(environment, {
+        const informer = new OptionalInformer<RawObject, Existing>(environment, {
           kind,
           namespace,
           query: { labelSelector: selectors[kind] },
-          trim: (raw) => stamp.read(kind, raw),
+          trim: (raw) => ownerLabels.read(kind, raw),
           onChange: (before, after) => this.observe(before, after),
           onState,
         });
-        this.feeds.set(`${kind} ${namespace ?? ''}`, feed);
+        this.informers.set(`${kind} ${namespace ?? ''}`, informer);
       }
     }
   }
 
   stop(): void {
-    for (const feed of this.feeds.values()) feed.stop();
+    for (const informer of this.informers.values()) informer.stop();
     for (const { cancel } of this.replies.values()) cancel?.();
   }
 
   get isQuiet(): boolean {
-    return [...this.feeds.values()].every(({ isQuiet }) => isQuiet);
+    return [...this.informers.values()].every(({ isQuiet }) => isQuiet);
   }
 
   /** Why objects that may exist cannot be listed. A kind that the cluster lacks has none. */
   get blindSpots(): string[] {
-    return [...this.feeds.values()].flatMap(({ problem, isMissing }) => (problem && !isMissing ? problem : []));
+    return [...this.informers.values()].flatMap(({ problem, isMissing }) => (problem && !isMissing ? problem : []));
   }
 
   get services(): Iterable<ServiceKey> {
@@ -75,20 +75,20 @@ export class Inventory {
   }
 
   knows(kind: WrittenKind, namespace: string): boolean {
-    return !this.environment || this.feed(kind, namespace)?.items !== undefined;
+    return !this.environment || this.informer(kind, namespace)?.items !== undefined;
   }
 
   problemWith(kind: WrittenKind, namespace: string): string | undefined {
-    return this.feed(kind, namespace)?.problem;
+    return this.informer(kind, namespace)?.problem;
   }
 
   collection(kind: WrittenKind, namespace: string): Collection {
-    return { apiVersion: this.feed(kind, namespace)?.apiVersion ?? '', resource: KINDS[kind].resource, namespace };
+    return { apiVersion: this.informer(kind, namespace)?.apiVersion ?? '', resource: KINDS[kind].resource, namespace };
   }
 
   get(id: string): Existing | undefined {
     const [kind = '', key = ''] = id.split(' ');
-    const items = this.feed(kind, namespaceOf(key))?.items;
+    const items = this.informer(kind, namespaceOf(key))?.items;
     return items && (this.replies.get(id)?.object ?? items.get(key));
   }
 
@@ -104,7 +104,7 @@ export class Inventory {
   /** Takes in an object as a write left it. One that was deleted is given as terminating. */
   noteWritten(object: Existing): void {
     const { id, kind, key } = object;
-    const seen = this.feed(kind, namespaceOf(key))?.items?.get(key);
+    const seen = this.informer(kind, namespaceOf(key))?.items?.get(key);
     if (object.isTerminating && !seen && !this.replies.has(id)) return;
     this.forgetReply(id);
     if (seen && hasCaughtUp(seen, object)) return;
@@ -117,8 +117,8 @@ export class Inventory {
     if (object.service) this.index.add(object.service, id);
   }
 
-  private feed(kind: string, namespace: string): Feed<RawObject, Existing> | undefined {
-    return this.feeds.get(`${kind} `) ?? this.feeds.get(`${kind} ${namespace}`);
+  private informer(kind: string, namespace: string): OptionalInformer<RawObject, Existing> | undefined {
+    return this.informers.get(`${kind} `) ?? this.informers.get(`${kind} ${namespace}`);
   }
 
   private observe(before: Existing | undefined, after: Existing | undefined): void {

@@ -1,4 +1,4 @@
-import { SERVICES, SLICES, type Collection } from '../cluster/api.ts';
+import { SERVICES, SLICES, type Collection } from '../kube/api.ts';
 
 export const GATEWAY_GROUP = 'gateway.networking.k8s.io';
 

@@ -1,8 +1,8 @@
-import type { KubeObject } from '../cluster/api.ts';
-import type { MirrorEnvironment } from '../cluster/mirror.ts';
-import { keyOfObject } from '../cluster/trim.ts';
-import type { Labels } from '../records/objects.ts';
-import { Feed } from './feed.ts';
+import type { KubeObject } from '../kube/api.ts';
+import type { InformerEnvironment } from '../kube/informer.ts';
+import { keyOfObject } from '../kube/trim.ts';
+import type { Labels } from '../desired/objects.ts';
+import { OptionalInformer } from './optional-informer.ts';
 import type { Kind } from './kinds.ts';
 
 // Other people's objects that ways in depend on.
@@ -78,41 +78,45 @@ export interface NeighbourOptions<Raw, Item> {
 /** One kind, which is watched only where and while somebody looks things up in it. */
 export class Neighbours<Raw extends KubeObject, Item extends { readonly key: string }> {
   /** By topic. */
-  private readonly feeds = new Map<string, Feed<Raw, Item>>();
+  private readonly informers = new Map<string, OptionalInformer<Raw, Item>>();
 
   constructor(
-    private readonly environment: MirrorEnvironment | undefined,
+    private readonly environment: InformerEnvironment | undefined,
     private readonly options: NeighbourOptions<Raw, Item>,
   ) {}
 
   get isQuiet(): boolean {
-    return [...this.feeds.values()].every(({ isQuiet }) => isQuiet);
+    return [...this.informers.values()].every(({ isQuiet }) => isQuiet);
   }
 
   find(namespace: string, name: string, topics: Set<string>): Sighting<Item> {
     const { kind, isClusterWide, trim, onTopic } = this.options;
     if (!this.environment) return { isKnown: false };
     const topic = `${kind} ${isClusterWide ? '' : namespace}`;
-    const feed =
-      this.feeds.get(topic) ??
-      new Feed<Raw, Item>(this.environment, {
+    const informer =
+      this.informers.get(topic) ??
+      new OptionalInformer<Raw, Item>(this.environment, {
         kind,
         namespace: isClusterWide ? undefined : namespace,
         trim,
         onChange: (before, after) => onTopic(`${kind} ${(after ?? before)?.key}`),
         onState: () => onTopic(topic),
       });
-    this.feeds.set(topic, feed);
+    this.informers.set(topic, informer);
     topics.add(topic).add(`${kind} ${namespace}/${name}`);
-    return { isKnown: feed.items !== undefined, item: feed.items?.get(`${namespace}/${name}`), problem: feed.problem };
+    return {
+      isKnown: informer.items !== undefined,
+      item: informer.items?.get(`${namespace}/${name}`),
+      problem: informer.problem,
+    };
   }
 
   /** Ends the watches whose topic has nobody left. */
   keepOnly(isFollowed: (topic: string) => boolean): void {
-    for (const [topic, feed] of this.feeds) {
+    for (const [topic, informer] of this.informers) {
       if (isFollowed(topic)) continue;
-      feed.stop();
-      this.feeds.delete(topic);
+      informer.stop();
+      this.informers.delete(topic);
     }
   }
 }

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import type { ObjectMeta } from '../cluster/api.ts';
-import { keyOfObject } from '../cluster/trim.ts';
-import { NOTE_PREFIX } from '../records/expose-options.ts';
-import type { Labels, Service, ServiceKey } from '../records/objects.ts';
-import { EXTERNAL_DNS_PREFIXES } from '../records/settings.ts';
-import { asLabel } from '../records/template.ts';
+import type { ObjectMeta } from '../kube/api.ts';
+import { keyOfObject } from '../kube/trim.ts';
+import { NOTE_PREFIX } from '../desired/annotations/expose-options.ts';
+import type { Labels, Service, ServiceKey } from '../desired/objects.ts';
+import { EXTERNAL_DNS_PREFIXES } from '../desired/settings.ts';
+import { asLabel } from '../desired/annotations/template.ts';
 import type { WrittenKind } from './kinds.ts';
 
 // What marks an object as ours, and how one that is wanted is compared with one that exists.
@@ -103,7 +103,7 @@ export interface Installation {
 }
 
 /** Puts one installation's marks on objects, and recognises them. */
-export class Stamp {
+export class OwnerLabels {
   /** Undefined recognises every installation's objects, for a command that only reads addresses. */
   readonly owner: string | undefined;
   private readonly annotations: Labels;
@@ -164,13 +164,13 @@ export class Stamp {
   }
 }
 
-const verdicts = new WeakMap<Existing, Wanted>();
+const conditions = new WeakMap<Existing, Wanted>();
 
 /** The digest shows a field that we no longer want; the walk shows one that somebody has edited. */
 export function isAsWanted(existing: Existing, wanted: Wanted): boolean {
-  if (verdicts.get(existing) === wanted) return true;
+  if (conditions.get(existing) === wanted) return true;
   if (!includes(existing.content, wanted.body)) return false;
-  verdicts.set(existing, wanted);
+  conditions.set(existing, wanted);
   return true;
 }
 

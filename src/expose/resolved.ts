@@ -1,12 +1,12 @@
-import { isDnsName } from '../records/addressing.ts';
-import { AnnotationReader, parseTarget } from '../records/annotation-reader.ts';
-import { readResolveInCluster, RESOLVE_IN_CLUSTER } from '../records/expose-options.ts';
-import { nameOf, type Answer, type Service, type Slice } from '../records/objects.ts';
-import { readService } from '../records/service-config.ts';
-import { groupBy } from '../util/groups.ts';
-import { compareText, quoted } from '../util/wording.ts';
-import { only, STAY, type Design, type Site, type Verdict } from './design.ts';
-import { asClause } from './feed.ts';
+import { isDnsName } from '../desired/addressing.ts';
+import { AnnotationReader, parseTarget } from '../desired/annotations/reader.ts';
+import { readResolveInCluster, RESOLVE_IN_CLUSTER } from '../desired/annotations/expose-options.ts';
+import { nameOf, type Answer, type Service, type Slice } from '../desired/objects.ts';
+import { readService } from '../desired/annotations/service-config.ts';
+import { groupBy } from '../base/groups.ts';
+import { compareText, quoted } from '../base/wording.ts';
+import { only, STAY, type Design, type Site, type DeletionDecision } from './design.ts';
+import { asClause } from './optional-informer.ts';
 import { distinctLabel, NOTES, noteOn, type Wanted } from './objects.ts';
 import { familyOf, sliceShape } from './shapes.ts';
 
@@ -22,9 +22,9 @@ export function designResolved(
   service: Service | undefined,
   slices: readonly Slice[],
   site: Site,
-  { answer, whenExcluded }: { answer: LookUp; whenExcluded: Verdict },
+  { answer, whenExcluded }: { answer: LookUp; whenExcluded: DeletionDecision },
 ): Design {
-  const { settings } = site.catalog;
+  const { settings } = site.desired;
   const reading = service && readService(service, settings);
   if (!reading || reading.excluded === 'filtered' || reading.excluded === 'other-controller') return only(whenExcluded);
   if (!reading.excluded && reading.faults.length > 0) return only(STAY);
@@ -46,7 +46,7 @@ export function designResolved(
     site.notice('waiting', `${RESOLVE_IN_CLUSTER} has nothing to resolve; add an EndpointSlice of addressType FQDN.`);
   return {
     wanted: named.flatMap((slice) => resolve(service, slice, site, answer)),
-    verdictOn: () => ({ kind: 'delete', reason: 'no such address any more' }),
+    decideOn: () => ({ kind: 'delete', reason: 'no such address any more' }),
   };
 }
 
@@ -92,6 +92,6 @@ function resolve(service: Service, slice: Slice, site: Site, answer: LookUp): Wa
       ports: slice.ports,
       endpoints: endpoints.slice(0, MOST_ENDPOINTS),
     });
-    return site.stamp.put(service, { ...shape, annotations: { [NOTES.resolves]: source } });
+    return site.ownerLabels.put(service, { ...shape, annotations: { [NOTES.resolves]: source } });
   });
 }

@@ -1,12 +1,12 @@
-import { MANAGED_BY_LABEL, SERVICE_NAME_LABEL } from '../cluster/trim.ts';
+import { MANAGED_BY_LABEL, SERVICE_NAME_LABEL } from '../kube/trim.ts';
 import { addressType } from '../dns/addresses.ts';
-import { isRouted, type ExposeOptions } from '../records/expose-options.ts';
-import type { Labels, Port, Service } from '../records/objects.ts';
-import { groupBy } from '../util/groups.ts';
-import { compareText } from '../util/wording.ts';
+import { isRouted, type ExposeOptions } from '../desired/annotations/expose-options.ts';
+import type { Labels, Port, Service } from '../desired/objects.ts';
+import { groupBy } from '../base/groups.ts';
+import { compareText } from '../base/wording.ts';
 import { GATEWAY_GROUP } from './kinds.ts';
 import { MANAGER, NOTES, type Shape } from './objects.ts';
-import { POD_NAME_LABEL, type Seat } from './roster.ts';
+import { POD_NAME_LABEL, type PodBackend } from './pod-backends.ts';
 
 // Each kind of object, as Kubernetes spells it.
 
@@ -36,9 +36,14 @@ function passedOn({ annotations }: ExposeOptions, pod: string): Labels {
  * A pod's own Service. A StatefulSet's pod has a label of its own, so Kubernetes follows it even while poddns is down;
  * any other pod needs slices of ours.
  */
-export function backendShapes(service: Service, options: ExposeOptions, seat: Seat, families: string): Shape[] {
+export function backendShapes(
+  service: Service,
+  options: ExposeOptions,
+  podBackend: PodBackend,
+  families: string,
+): Shape[] {
   const { kind, ports, className, trafficPolicy, sourceRanges } = options;
-  const { pod, backend, statefulSet } = seat;
+  const { pod, backend, statefulSet } = podBackend;
   // The slice controller marks an unready pod as not serving, and proxies such as Traefik then drop it.
   const isSelected = statefulSet && service.selector && !isRouted(kind);
   const selector = isSelected ? { ...service.selector, [POD_NAME_LABEL]: pod } : undefined;
@@ -60,11 +65,15 @@ export function backendShapes(service: Service, options: ExposeOptions, seat: Se
     ...(statefulSet && { [NOTES.statefulSet]: statefulSet }),
   };
   const own: Shape = { kind: 'Service', name: backend, annotations, fields: { spec }, backends: [] };
-  return [own, ...(selector ? [] : podSlices(service, options, seat))];
+  return [own, ...(selector ? [] : podSlices(service, options, podBackend))];
 }
 
-function podSlices({ namespace }: Service, options: ExposeOptions, { pod, backend, members }: Seat): Shape[] {
-  return [...groupBy(members, ({ endpoint }) => familyOf(endpoint.address))].map(([family, listed]) => {
+function podSlices(
+  { namespace }: Service,
+  options: ExposeOptions,
+  { pod, backend, resolvedEndpoints }: PodBackend,
+): Shape[] {
+  return [...groupBy(resolvedEndpoints, ({ endpoint }) => familyOf(endpoint.address))].map(([family, listed]) => {
     const byAddress = new Map(listed.map(({ endpoint }) => [endpoint.address, endpoint]));
     const endpoints = [...byAddress.values()]
       .sort((left, right) => compareText(left.address, right.address))
@@ -103,16 +112,16 @@ export function sliceShape({ name, service, family, ports, endpoints }: SlicePar
 }
 
 /** Hosts that lead to one Service: a pod's own, or with no pod, the exposed Service itself. */
-export interface Door {
+export interface RouteRule {
   readonly backend: string;
   readonly pod: string | undefined;
   readonly hosts: readonly string[];
 }
 
-export function ingressShape(service: Service, options: ExposeOptions, doors: readonly Door[]): Shape {
+export function ingressShape(service: Service, options: ExposeOptions, routeRules: readonly RouteRule[]): Shape {
   const { className, tlsSecret, ports, annotations } = options;
   const port = { number: ports[0]?.port };
-  const rules = doors.flatMap(({ backend, hosts }) => {
+  const rules = routeRules.flatMap(({ backend, hosts }) => {
     const paths = [{ path: '/', pathType: 'Prefix', backend: { service: { name: backend, port } } }];
     return hosts.map((host) => ({ host, http: { paths } }));
   });
@@ -122,12 +131,12 @@ export function ingressShape(service: Service, options: ExposeOptions, doors: re
     tls: tlsSecret && hosts.length > 0 ? [{ hosts, secretName: tlsSecret }] : undefined,
     rules: rules.length > 0 ? rules : [{ host: NO_HOST }],
   };
-  const backends = doors.flatMap(({ pod, backend }) => (pod ? backend : []));
+  const backends = routeRules.flatMap(({ pod, backend }) => (pod ? backend : []));
   return { kind: 'Ingress', name: ingressName(service), annotations, fields: { spec }, backends };
 }
 
 /** One for each pod: a route's hostnames apply to all its rules, and it can have only 16. */
-export function routeShape(service: Service, options: ExposeOptions, { backend, pod, hosts }: Door): Shape {
+export function routeShape(service: Service, options: ExposeOptions, { backend, pod, hosts }: RouteRule): Shape {
   const { kind, gateway, listener, byPath, ports } = options;
   const stripPrefix = {
     type: 'URLRewrite',

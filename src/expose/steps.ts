@@ -1,9 +1,9 @@
-import type { ObjectAction } from '../cluster/ways-in.ts';
-import type { ServiceKey } from '../records/objects.ts';
-import { groupBy } from '../util/groups.ts';
-import { printable, someOf } from '../util/wording.ts';
+import type { ObjectAction } from './exposer.ts';
+import type { ServiceKey } from '../desired/objects.ts';
+import { groupBy } from '../base/groups.ts';
+import { printable, someOf } from '../base/wording.ts';
 import type { Design, Site } from './design.ts';
-import { asClause } from './feed.ts';
+import { asClause } from './optional-informer.ts';
 import { noteOn, type Existing, type Wanted } from './objects.ts';
 import { NAME_TAKEN, type Task } from './writer.ts';
 
@@ -53,10 +53,10 @@ export function stepsFor(
   let needsConfirmation = false;
   for (const [id, existing] of unwanted) {
     if (existing.isTerminating) continue;
-    const verdict = designs[noteOn(existing, 'resolves') ? 'resolved' : 'pods'].verdictOn(existing);
-    if (verdict.kind === 'delete') tasks.push({ kind: 'delete', id, service, existing, reason: verdict.reason });
-    if (verdict.kind === 'hold') skips.push({ id, cause: 'held', reason: `${verdict.reason}.` });
-    needsConfirmation ||= verdict.kind === 'confirm';
+    const decision = designs[noteOn(existing, 'resolves') ? 'resolved' : 'pods'].decideOn(existing);
+    if (decision.kind === 'delete') tasks.push({ kind: 'delete', id, service, existing, reason: decision.reason });
+    if (decision.kind === 'hold') skips.push({ id, cause: 'held', reason: `${decision.reason}.` });
+    needsConfirmation ||= decision.kind === 'confirm';
   }
   return { tasks, skips, needsConfirmation };
 }

@@ -1,11 +1,11 @@
-import { hasStatus } from '../cluster/api.ts';
-import type { MirrorEnvironment } from '../cluster/mirror.ts';
-import { backoffMs } from '../provider/clock.ts';
-import { messageOf } from '../provider/errors.ts';
-import { namespaceOf, type ServiceKey } from '../records/objects.ts';
-import { Groups } from '../util/groups.ts';
+import { hasStatus } from '../kube/api.ts';
+import type { InformerEnvironment } from '../kube/informer.ts';
+import { backoffMs } from '../base/clock.ts';
+import { messageOf } from '../base/errors.ts';
+import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
+import { Groups } from '../base/groups.ts';
 import type { Inventory } from './inventory.ts';
-import { isAsWanted, noteOn, type Existing, type RawObject, type Stamp, type Wanted } from './objects.ts';
+import { isAsWanted, noteOn, type Existing, type RawObject, type OwnerLabels, type Wanted } from './objects.ts';
 
 const WRITES_AT_ONCE = 8;
 const FIRST_RETRY_MS = 1000;
@@ -31,7 +31,7 @@ interface Failure {
 
 export interface WriterOptions {
   readonly inventory: Inventory;
-  readonly stamp: Stamp;
+  readonly ownerLabels: OwnerLabels;
   /** The Service needs another pass. */
   readonly onOutcome: (service: ServiceKey) => void;
   readonly onApplied: (task: Task) => void;
@@ -49,7 +49,7 @@ export class Writer {
   private readonly troubled = new Groups<ServiceKey, string>();
 
   constructor(
-    private readonly environment: MirrorEnvironment,
+    private readonly environment: InformerEnvironment,
     private readonly options: WriterOptions,
   ) {}
 
@@ -134,7 +134,7 @@ export class Writer {
   }
 
   private async apply(task: Task, wanted: Wanted): Promise<void> {
-    const { inventory, stamp } = this.options;
+    const { inventory, ownerLabels } = this.options;
     const { id, service, existing } = task;
     const { kind, name, body } = wanted;
     const collection = inventory.collection(kind, namespaceOf(service));
@@ -147,7 +147,7 @@ export class Writer {
       contentType: 'application/apply-patch+yaml',
       body: { apiVersion: collection.apiVersion, kind, ...body, metadata: { ...body.metadata, ...condition } },
     });
-    const written = stamp.read(kind, reply);
+    const written = ownerLabels.read(kind, reply);
     inventory.noteWritten(written);
     if (!isAsWanted(written, wanted)) {
       this.altered.set(id, outcomeOf(written, wanted));

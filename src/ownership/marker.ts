@@ -18,7 +18,7 @@ export interface Claim {
   /** `service/NS/NAME`, or whatever else external-dns published. */
   readonly resource: string;
   /** The name cannot come back, so it is never parked. */
-  readonly fleeting?: boolean | undefined;
+  readonly ephemeral?: boolean | undefined;
   /** When a parked set is deleted, in seconds since 1970. */
   readonly parkedUntil?: number | undefined;
   /** Present when other owners may add to the set: this owner's TTL, and a digest of each of its values. */
@@ -39,13 +39,13 @@ export function digestOf(value: string): string {
 }
 
 /** Keys are in the sorted order in which external-dns would write them. */
-export function formatClaim({ owner, cluster, resource, fleeting, parkedUntil, share }: Claim): string {
+export function formatClaim({ owner, cluster, resource, ephemeral, parkedUntil, share }: Claim): string {
   const field = (key: string, value: string | number | undefined): string =>
     value === undefined ? '' : `,${KEY_PREFIX}${key}=${value}`;
   return [
     'heritage=external-dns',
     field('cluster', cluster),
-    field('linger', fleeting ? 'none' : undefined),
+    field('linger', ephemeral ? 'none' : undefined),
     field('owner', owner),
     field('parked-until', parkedUntil),
     field('resource', resource),
@@ -72,7 +72,7 @@ export function parseClaim(value: string, aesKey?: Buffer): Claim | undefined {
     owner: field('owner') ?? '',
     cluster: field('cluster'),
     resource: field('resource') ?? '',
-    fleeting: field('linger') === 'none' || undefined,
+    ephemeral: field('linger') === 'none' || undefined,
     parkedUntil: number('parked-until'),
     share: ttl === undefined ? undefined : { ttl, digests: field('shared-values')?.split('.').filter(Boolean) ?? [] },
   };

@@ -1,5 +1,5 @@
 import { formatClaim, OWNER_PREFIX, parseClaim, resourceFor, serviceOf, type Claim } from './marker.ts';
-import { MarkerPlaces, type Affixes } from './places.ts';
+import { MarkerNames, type Affixes } from './marker-names.ts';
 
 const REMEMBERED_CLAIMS = 4096;
 
@@ -16,15 +16,15 @@ export interface OwnerSettings extends Affixes {
 /** Who we are in a zone, and whose records we may take over. */
 export class Owner {
   readonly name: string;
-  readonly places: MarkerPlaces;
+  readonly markerNames: MarkerNames;
   /** All the markers of one Service have the same text. */
   private readonly claims = new Map<string, Claim>();
   private readonly services = new WeakMap<Claim, string | undefined>();
-  private lastWritten: { service: string; cluster: string; fleeting: boolean; text: string } | undefined;
+  private lastWritten: { service: string; cluster: string; ephemeral: boolean; text: string } | undefined;
 
   constructor(readonly settings: OwnerSettings) {
     this.name = OWNER_PREFIX + settings.id;
-    this.places = new MarkerPlaces(settings);
+    this.markerNames = new MarkerNames(settings);
   }
 
   read(markerValue: string): Claim | undefined {
@@ -43,11 +43,12 @@ export class Owner {
   }
 
   /** Our claim for a Service. Its markers have one text and are planned together, so they can share one string. */
-  write(service: string, cluster: string, fleeting: boolean, share: Claim['share']): string {
+  write(service: string, cluster: string, ephemeral: boolean, share: Claim['share']): string {
     const last = this.lastWritten;
-    if (!share && last?.service === service && last.cluster === cluster && last.fleeting === fleeting) return last.text;
-    const text = formatClaim({ owner: this.name, cluster, resource: resourceFor(service), fleeting, share });
-    if (!share) this.lastWritten = { service, cluster, fleeting, text };
+    if (!share && last?.service === service && last.cluster === cluster && last.ephemeral === ephemeral)
+      return last.text;
+    const text = formatClaim({ owner: this.name, cluster, resource: resourceFor(service), ephemeral, share });
+    if (!share) this.lastWritten = { service, cluster, ephemeral, text };
     return text;
   }
 

@@ -1,11 +1,11 @@
 import { recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
-import type { Notice } from '../records/notice.ts';
-import type { ServiceKey } from '../records/objects.ts';
+import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey } from '../desired/objects.ts';
 import { bareKey, Edits, type StoredForm } from './edits.ts';
-import type { Fate } from './fate.ts';
-import type { NamePlan, Policy, Skip, Unit } from './plan.ts';
-import type { Lookup, MarkerValue } from './standing.ts';
-import type { Mark } from './zone-contents.ts';
+import type { DeletionDecision } from './deletion.ts';
+import type { NamePlan, Policy, Skip, ChangeGroup } from './plan.ts';
+import type { Lookup, MarkerValue } from '../ownership/ownership.ts';
+import type { OwnedSet } from '../ownership/zone-contents.ts';
 
 /** All that planning one name in one zone may ask. */
 export interface PlanContext extends Lookup {
@@ -15,8 +15,8 @@ export interface PlanContext extends Lookup {
   readonly adoptsUnowned: boolean;
   /** The zone is full: nothing may be created, and no set may gain a value. */
   readonly noGrowth: boolean;
-  readonly isInZone: (place: string) => boolean;
-  fateOf(mark: Mark): Fate;
+  readonly isInZone: (markerName: string) => boolean;
+  decideDeletion(owned: OwnedSet): DeletionDecision;
 }
 
 /** One name's plan while it is being made. */
@@ -25,7 +25,7 @@ export class Draft {
   readonly notices: Notice[] = [];
   readonly toConfirm: ServiceKey[] = [];
   /** Sets that another namespace wants, but that are still their own Service's. */
-  readonly yielded: Mark[] = [];
+  readonly yielded: OwnedSet[] = [];
   wakeAt: number | undefined;
   publishedFor: string | undefined;
   isUndecided = false;
@@ -35,12 +35,12 @@ export class Draft {
   constructor(
     readonly name: string,
     readonly context: PlanContext,
-    private readonly isOneUnit: boolean,
+    private readonly isOneGroup: boolean,
   ) {}
 
   editsFor({ type }: SetKey): Edits {
-    const { name, isOneUnit, context } = this;
-    const id = isOneUnit ? name : `${name} ${type}`;
+    const { name, isOneGroup, context } = this;
+    const id = isOneGroup ? name : `${name} ${type}`;
     for (const edits of this.edits) if (edits.id === id) return edits;
     const edits = new Edits(id, context.contents, context.storedForm);
     this.edits.push(edits);
@@ -73,8 +73,8 @@ export class Draft {
 
   finish(needs: readonly string[] = []): NamePlan {
     const { name, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided } = this;
-    const units: Unit[] = [];
-    for (const edits of this.edits) if (edits.actions.length > 0) units.push(edits.toUnit(name, needs));
-    return { units, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
+    const changeGroups: ChangeGroup[] = [];
+    for (const edits of this.edits) if (edits.actions.length > 0) changeGroups.push(edits.toChangeGroup(name, needs));
+    return { changeGroups, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
   }
 }

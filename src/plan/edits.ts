@@ -10,8 +10,8 @@ import {
   type SetKey,
 } from '../dns/record-set.ts';
 import { MARKER_TTL } from '../ownership/marker.ts';
-import type { Action, Lane, Unit } from './plan.ts';
-import type { ZoneContents } from './zone-contents.ts';
+import type { Action, Priority, ChangeGroup } from './plan.ts';
+import type { ZoneContents } from '../ownership/zone-contents.ts';
 
 export type StoredForm = (set: RecordSet) => RecordSet | string;
 
@@ -64,9 +64,9 @@ export class Edits {
     return before !== after;
   }
 
-  toUnit(name: string, needs: readonly string[]): Unit {
+  toChangeGroup(name: string, needs: readonly string[]): ChangeGroup {
     const { id, changes, actions, needsFreshRead } = this;
-    return { id, name, lane: laneOf(changes), changes, actions, needs, needsFreshRead };
+    return { id, name, priority: priorityOf(changes), changes, actions, needs, needsFreshRead };
   }
 
   private indexOf(key: SetKey): number {
@@ -86,7 +86,7 @@ export class Edits {
   }
 }
 
-function laneOf(changes: readonly Change[]): Lane {
+function priorityOf(changes: readonly Change[]): Priority {
   let creates = false;
   let deletes = false;
   let dropsValue = false;

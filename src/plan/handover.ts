@@ -1,28 +1,28 @@
 import { isLegalName } from '../dns/names.ts';
 import { formatClaim } from '../ownership/marker.ts';
-import { quoted } from '../util/wording.ts';
+import { quoted } from '../base/wording.ts';
 import { Draft, type PlanContext } from './draft.ts';
 import type { NamePlan } from './plan.ts';
 import { remove, retire } from './retire.ts';
-import { standingOf } from './standing.ts';
-import type { Mark } from './zone-contents.ts';
+import { ownershipOf } from '../ownership/ownership.ts';
+import type { OwnedSet } from '../ownership/zone-contents.ts';
 
 /** Deletes what we hold at a name. Other owners' values in a shared set stay. */
-export function planPurge(name: string, marks: readonly Mark[], context: PlanContext): NamePlan {
+export function planPurge(name: string, ownedSets: readonly OwnedSet[], context: PlanContext): NamePlan {
   const draft = new Draft(name, context, false);
-  for (const mark of marks) retire(draft, mark, { kind: 'delete', reason: 'purged' }, false);
+  for (const owned of ownedSets) retire(draft, owned, { kind: 'delete', reason: 'purged' }, false);
   return draft.finish();
 }
 
 /** Rewrites our markers at a name as external-dns would have written them for the owner id `to`. */
-export function planRelease(name: string, marks: readonly Mark[], context: PlanContext, to: string): NamePlan {
+export function planRelease(name: string, ownedSets: readonly OwnedSet[], context: PlanContext, to: string): NamePlan {
   const draft = new Draft(name, context, false);
-  for (const mark of marks) {
-    const { key, service, claim } = mark;
-    const standing = standingOf(key, [], context);
-    const { current, ours, rivals } = standing;
+  for (const owned of ownedSets) {
+    const { key, service, claim } = owned;
+    const ownership = ownershipOf(key, [], context);
+    const { current, ours, rivals } = ownership;
     if (!current || current.unmodelled) {
-      retire(draft, mark, { kind: 'delete', reason: 'released' }, false);
+      retire(draft, owned, { kind: 'delete', reason: 'released' }, false);
     } else if (rivals.length > 0) {
       draft.skip(
         'conflict',
@@ -32,20 +32,20 @@ export function planRelease(name: string, marks: readonly Mark[], context: PlanC
       );
     } else if (claim.parkedUntil) {
       // external-dns does not know the deadline, and would never remove a parked SRV set.
-      remove(draft, mark, standing, { reason: 'parked, with no pod behind it' });
+      remove(draft, owned, ownership, { reason: 'parked, with no pod behind it' });
     } else {
       // Where external-dns cannot have a marker, ours still changes hands, so that poddns can adopt it again.
-      const theirs = context.owner.places.externalDnsPlaceOf(key.name, key.type) ?? '';
+      const theirs = context.owner.markerNames.externalDnsNameOf(key.name, key.type) ?? '';
       // It marks a wildcard at `a-*`, where we would not.
       const isReadable = context.isInZone(theirs) && isLegalName(theirs.replace('*', 'x'));
-      const usual = isReadable ? theirs : mark.marker.name;
+      const usual = isReadable ? theirs : owned.marker.name;
       const caveat = isReadable ? '' : ', which cannot mark this name and will not update it';
       const isFree = context.contents.at(usual).length === 0;
       const edits = draft.editsFor(key);
       edits.setData(key, current);
       draft.dropMarkerValues(key, ours);
       const add = formatClaim({ owner: to, resource: claim.resource });
-      edits.editMarker({ ...mark.marker, name: isFree ? usual : mark.marker.name }, key, {
+      edits.editMarker({ ...owned.marker, name: isFree ? usual : owned.marker.name }, key, {
         drop: [],
         add,
         data: current,

@@ -1,7 +1,7 @@
 import type { Change } from '../dns/change.ts';
 import type { RecordSet, SetKey } from '../dns/record-set.ts';
-import type { Notice } from '../records/notice.ts';
-import type { ServiceKey } from '../records/objects.ts';
+import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey } from '../desired/objects.ts';
 
 /** `marker` changes only a marker; `park` is an update that starts a set's way out. */
 export type ActionKind = 'create' | 'update' | 'park' | 'delete' | 'adopt' | 'release' | 'marker';
@@ -15,7 +15,7 @@ export interface Action {
   readonly after?: RecordSet | undefined;
   readonly reason?: string | undefined;
   /** It rests on pods that do not exist yet, and is only ever shown. */
-  readonly forecast?: boolean | undefined;
+  readonly predicted?: boolean | undefined;
 }
 
 /** Something that would be done, but for `reason`. */
@@ -27,14 +27,14 @@ export interface Skip {
 }
 
 /** In the order in which they are sent. */
-export const LANES = ['move', 'removal', 'bulk'] as const;
-export type Lane = (typeof LANES)[number];
+export const PRIORITIES = ['move', 'removal', 'bulk'] as const;
+export type Priority = (typeof PRIORITIES)[number];
 
 /** Changes at one name that land together or not at all, markers and guards included. */
-export interface Unit {
+export interface ChangeGroup {
   readonly id: string;
   readonly name: string;
-  readonly lane: Lane;
+  readonly priority: Priority;
   readonly changes: readonly Change[];
   readonly actions: readonly Action[];
   /** SRV targets, which must be written with or before it if they do not exist by then. */
@@ -45,7 +45,7 @@ export interface Unit {
 
 /** All that there is to do or say about one name in one zone. */
 export interface NamePlan {
-  readonly units: readonly Unit[];
+  readonly changeGroups: readonly ChangeGroup[];
   readonly skips: readonly Skip[];
   readonly notices: readonly Notice[];
   /** When a parked set's time is up, in milliseconds since 1970. */
@@ -58,7 +58,7 @@ export interface NamePlan {
   readonly isUndecided?: boolean;
 }
 
-export const NO_PLAN: NamePlan = { units: [], skips: [], notices: [], toConfirm: [] };
+export const NO_PLAN: NamePlan = { changeGroups: [], skips: [], notices: [], toConfirm: [] };
 
 /** Whether there is something to say, or to come back for. */
 export function hasRemarks({ skips, notices, wakeAt }: NamePlan): boolean {

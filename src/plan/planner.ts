@@ -3,22 +3,22 @@ import { isWithin, parentOf, passesFilter } from '../dns/names.ts';
 import { RECORD_TYPES, type RecordSet, type RecordType, type SetKey } from '../dns/record-set.ts';
 import { serviceOf } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
-import type { Catalog } from '../records/catalog.ts';
-import { distinctRequests, type WantedName } from '../records/merge.ts';
-import type { Notice } from '../records/notice.ts';
-import { FORECAST_ADDRESS, namespaceOf, type ServiceKey } from '../records/objects.ts';
-import { roleAskedFor, type Offer, type Request } from '../records/request.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import { distinctSpecs, type WantedName } from '../desired/merge.ts';
+import type { Notice } from '../desired/notice.ts';
+import { PREDICTED_ADDRESS, namespaceOf, type ServiceKey } from '../desired/objects.ts';
+import { roleAskedFor, type CandidateRecord, type HostnameSpec } from '../desired/hostname-spec.ts';
 import type { PlanContext } from './draft.ts';
-import { fateOf, type Evidence, type FateSettings } from './fate.ts';
+import { decideDeletion, type Evidence, type DeletionSettings } from './deletion.ts';
 import { planPurge, planRelease } from './handover.ts';
 import { answersWithAddresses, planName } from './plan-name.ts';
-import { NO_PLAN, type NamePlan, type Policy, type Unit } from './plan.ts';
-import type { Mark, ZoneContents } from './zone-contents.ts';
+import { NO_PLAN, type NamePlan, type Policy, type ChangeGroup } from './plan.ts';
+import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import { delegationAbove, ZoneRouter, type PlanZone } from './zones.ts';
 
 export type Goal = { readonly kind: 'sync' | 'adopt' | 'purge' } | { readonly kind: 'release'; readonly to: string };
 
-export interface PlanSettings extends FateSettings {
+export interface PlanSettings extends DeletionSettings {
   readonly policy: Policy;
   readonly goal: Goal;
 }
@@ -55,9 +55,9 @@ function proxyOf(set: RecordSet | undefined): string | undefined {
   return set?.properties && Object.keys(set.properties).find((key) => key.endsWith('-proxied'));
 }
 
-function spanNamespaces(requests: Iterable<Request>): boolean {
+function spanNamespaces(specs: Iterable<HostnameSpec>): boolean {
   let first: string | undefined;
-  for (const { service } of requests) if ((first ??= service.namespace) !== service.namespace) return true;
+  for (const { service } of specs) if ((first ??= service.namespace) !== service.namespace) return true;
   return false;
 }
 
@@ -69,14 +69,14 @@ export class Planner<Zone extends PlanZone> {
   private lastContext: { context: PlanContext; now: number; constraints: Constraints } | undefined;
 
   constructor(
-    private readonly catalog: Catalog,
+    private readonly desired: DesiredState,
     private readonly owner: Owner,
     private readonly evidence: Evidence,
     private readonly settings: PlanSettings,
   ) {
-    catalog.tenancy.precedent = {
-      marks: (name, namespace) => this.marks(name, namespace),
-      isEstablished: (request) => this.isEstablished(request),
+    desired.arbiter.existingOwners = {
+      ownedSets: (name, namespace) => this.ownedSets(name, namespace),
+      isEstablished: (spec) => this.isEstablished(spec),
       isApex: (name) => this.router.isApex(name),
     };
   }
@@ -92,13 +92,13 @@ export class Planner<Zone extends PlanZone> {
 
   /** Whether a name is asked for, or is ours in a zone. A marker's own name is usually neither. */
   concerns(name: string, zone: Zone): boolean {
-    return this.isAsked(name) || Boolean(zone.contents?.marksAt(name).length);
+    return this.isAsked(name) || Boolean(zone.contents?.ownedAt(name).length);
   }
 
   *plan(names: Iterable<string>, now: number): Iterable<Planned<Zone>> {
     const srvNames = new Set<string>();
     for (const name of names) {
-      if (this.catalog.offersAt(name)[0]?.role === 'srv') srvNames.add(name);
+      if (this.desired.candidatesAt(name)[0]?.role === 'srv') srvNames.add(name);
       else yield this.planEverywhere(name, now, srvNames);
     }
     for (const name of srvNames) yield this.planEverywhere(name, now, new Set());
@@ -106,42 +106,49 @@ export class Planner<Zone extends PlanZone> {
 
   planIn(zone: Zone, name: string, now: number, constraints = UNCONSTRAINED): NamePlan {
     const { contents } = zone;
-    const { domainFilter, recordTypes } = this.catalog.settings;
+    const { domainFilter, recordTypes } = this.desired.settings;
     if (!contents || !passesFilter(name, domainFilter)) return NO_PLAN;
     // Most such names are markers' own, or wait for the first list of their pods.
-    if (this.catalog.offersAt(name).length === 0 && contents.marksAt(name).every(this.isAwaitingInputs)) return NO_PLAN;
+    if (this.desired.candidatesAt(name).length === 0 && contents.ownedAt(name).every(this.isAwaitingInputs))
+      return NO_PLAN;
     const { goal } = this.settings;
     const context = this.contextFor(zone, contents, now, constraints);
     if (goal.kind === 'purge' || goal.kind === 'release') {
-      const marks = contents
-        .marksAt(name)
+      const ownedSets = contents
+        .ownedAt(name)
         .filter(({ key }) => recordTypes.includes(key.type as RecordType))
         .filter(({ service }) => this.evidence.coversNamespace(namespaceOf(service)));
-      return goal.kind === 'release' ? planRelease(name, marks, context, goal.to) : planPurge(name, marks, context);
+      return goal.kind === 'release'
+        ? planRelease(name, ownedSets, context, goal.to)
+        : planPurge(name, ownedSets, context);
     }
 
     const wanted = this.wantedIn(zone, contents, name, constraints);
     const plan = planName(name, wanted, context);
     const proxyNotice = this.proxyNotice(name, contents, plan);
     if (!proxyNotice && goal.kind !== 'adopt') return plan;
-    const isForGoal = ({ actions }: Unit): boolean =>
+    const isForGoal = ({ actions }: ChangeGroup): boolean =>
       goal.kind !== 'adopt' || actions.some(({ kind }) => kind === 'adopt');
-    return { ...plan, units: plan.units.filter(isForGoal), notices: plan.notices.concat(proxyNotice ?? []) };
+    return {
+      ...plan,
+      changeGroups: plan.changeGroups.filter(isForGoal),
+      notices: plan.notices.concat(proxyNotice ?? []),
+    };
   }
 
-  private readonly isAwaitingInputs = ({ service }: Mark): boolean =>
-    this.catalog.publication(service)?.state === 'pending';
+  private readonly isAwaitingInputs = ({ service }: OwnedSet): boolean =>
+    this.desired.serviceState(service)?.state === 'pending';
 
   /** One round's names share it. */
   private contextFor(zone: Zone, contents: ZoneContents, now: number, constraints: Constraints): PlanContext {
     const last = this.lastContext;
     if (last?.context.contents === contents && last.now === now && last.constraints === constraints)
       return last.context;
-    const { domainFilter, recordTypes } = this.catalog.settings;
+    const { domainFilter, recordTypes } = this.desired.settings;
     const { goal, policy } = this.settings;
     const settings = constraints.noParking ? { ...this.settings, lingerMs: 0 } : this.settings;
     const ending = `.${zone.name}`;
-    const isInZone = (place: string): boolean => place.endsWith(ending);
+    const isInZone = (markerName: string): boolean => markerName.endsWith(ending);
     const context: PlanContext = {
       owner: this.owner,
       contents,
@@ -151,10 +158,10 @@ export class Planner<Zone extends PlanZone> {
       adoptsUnowned: goal.kind === 'adopt',
       noGrowth: constraints.noGrowth ?? false,
       isInZone,
-      mayWriteAt: (place) => isInZone(place) && passesFilter(place, domainFilter),
-      fateOf: (mark) =>
-        recordTypes.includes(mark.key.type as RecordType)
-          ? fateOf(mark, this.catalog, this.evidence, settings, now)
+      mayWriteAt: (markerName) => isInZone(markerName) && passesFilter(markerName, domainFilter),
+      decideDeletion: (owned) =>
+        recordTypes.includes(owned.key.type as RecordType)
+          ? decideDeletion(owned, this.desired, this.evidence, settings, now)
           : { kind: 'stay' },
     };
     this.lastContext = { context, now, constraints };
@@ -165,17 +172,17 @@ export class Planner<Zone extends PlanZone> {
     const route = this.router.routeOf(name);
     const delegation = delegationAbove(name, zone.name, contents);
     if (!route.chosen.includes(zone) || delegation) {
-      const requests = distinctRequests(this.catalog.offersAt(name));
+      const specs = distinctSpecs(this.desired.candidatesAt(name));
       const text = `${delegation} is delegated away from the zone ${zone.name}, so nothing is published under it; let poddns manage the delegated zone.`;
       const notices = route.chosen.includes(zone)
-        ? requests.map(({ service }): Notice => ({ service: service.key, kind: 'skipped', text }))
+        ? specs.map(({ service }): Notice => ({ service: service.key, kind: 'skipped', text }))
         : [];
       // A copy that was left in a parent zone goes only once the deeper zone is known to be there.
-      const isMoving = requests.length > 0 && route.chosen.some(isUnread);
+      const isMoving = specs.length > 0 && route.chosen.some(isUnread);
       return {
         ...NOTHING,
         notices,
-        withheld: requests.length > 0 ? RECORD_TYPES : [],
+        withheld: specs.length > 0 ? RECORD_TYPES : [],
         doubt: isMoving ? 'frozen' : undefined,
       };
     }
@@ -186,21 +193,21 @@ export class Planner<Zone extends PlanZone> {
     const isPublicHalf = route.isSplit && zone.visibility !== 'private';
     let targetUnknown = false;
     let isTargetLate = false;
-    const admits = ({ type, value, isPodAddress, podName, request }: Offer): boolean => {
+    const admits = ({ type, value, isPodAddress, podName, spec }: CandidateRecord): boolean => {
       if (isAddressType(type))
-        return !isPublicHalf || (!isPodAddress && (value === FORECAST_ADDRESS || isGloballyRoutable(value)));
+        return !isPublicHalf || (!isPodAddress && (value === PREDICTED_ADDRESS || isGloballyRoutable(value)));
       if (podName === undefined) return true;
       const home = this.homeOfTarget(podName, zone, name);
       targetUnknown ||= home !== undefined && !home.contents;
       const holder = home && this.routedTo(home).get(podName);
       if (holder === UNDECIDED) return contents.at(name).some(({ values }) => values.includes(value));
-      if (holder !== request.service.namespace) return false;
+      if (holder !== spec.service.namespace) return false;
       const isLate = without?.has(podName) ?? false;
       isTargetLate ||= isLate;
       return !isLate;
     };
     const { setIdentifiers } = zone.capabilities;
-    const wanted = this.catalog.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
+    const wanted = this.desired.wanted(name, { isApex: name === zone.name, setIdentifiers, admits });
     if (!wanted.doubt && this.waitsForSibling(name, contents, wanted))
       return { ...wanted, sets: wanted.sets.filter(({ type }) => type === 'TXT'), doubt: 'unknown' };
     const isOnlyLate = isTargetLate && wanted.withheld.includes('SRV');
@@ -212,37 +219,37 @@ export class Planner<Zone extends PlanZone> {
    * long, and holds back only sets that it may have values in: a lone value is that of the Service in the marker.
    */
   private waitsForSibling(name: string, contents: ZoneContents, { sets }: WantedName): boolean {
-    const { unread, unnamed } = this.catalog;
+    const { unread, unnamed } = this.desired;
     const set = sets[0];
     if (unread.isEmpty && unnamed.isEmpty) return false;
     if (set && unread.mayShare(namespaceOf(set.services[0]), set)) return true;
-    for (const mark of contents.marksAt(name)) {
-      const { key, service } = mark;
+    for (const owned of contents.ownedAt(name)) {
+      const { key, service } = owned;
       if (unread.mayShare(namespaceOf(service), key)) return true;
-      const isLone = contents.get(key)?.values.length === 1 && !this.isAwaitingInputs(mark);
+      const isLone = contents.get(key)?.values.length === 1 && !this.isAwaitingInputs(owned);
       if (isLone && (set || this.asks(service, key))) continue;
       // A hostname below its own is another Service's, and hardly its pod's name as well.
-      if (this.catalog.tenancy.requestsFor(name).size === 0 && unnamed.mayShare(namespaceOf(service), key)) return true;
+      if (this.desired.arbiter.specsFor(name).size === 0 && unnamed.mayShare(namespaceOf(service), key)) return true;
     }
     return false;
   }
 
   /** The hostnames at or above a name that more than one namespace asks for. */
   contestedOver(name: string): string[] {
-    return namesAtAndAbove(name).filter((it) => spanNamespaces(this.catalog.tenancy.requestsFor(it)));
+    return namesAtAndAbove(name).filter((it) => spanNamespaces(this.desired.arbiter.specsFor(it)));
   }
 
   private asks(service: ServiceKey, { name, type }: SetKey): boolean {
-    return this.catalog.publication(service)?.requests.some((request) => roleAskedFor(request, name, type)) ?? false;
+    return this.desired.serviceState(service)?.specs.some((spec) => roleAskedFor(spec, name, type)) ?? false;
   }
 
   private isAsked(name: string): boolean {
-    return this.catalog.offersAt(name).length > 0 || this.catalog.tenancy.requestsFor(name).size > 0;
+    return this.desired.candidatesAt(name).length > 0 || this.desired.arbiter.specsFor(name).size > 0;
   }
 
   private isContested(name: string): boolean {
-    const askers = distinctRequests(this.catalog.offersAt(name));
-    const holders = namesAtAndAbove(name).flatMap((it) => [...this.catalog.tenancy.requestsFor(it)]);
+    const askers = distinctSpecs(this.desired.candidatesAt(name));
+    const holders = namesAtAndAbove(name).flatMap((it) => [...this.desired.arbiter.specsFor(it)]);
     return askers.length > 0 && spanNamespaces([...askers, ...holders]);
   }
 
@@ -256,7 +263,7 @@ export class Planner<Zone extends PlanZone> {
       const holder = plan.publishedFor ?? (plan.isUndecided ? UNDECIDED : undefined);
       if (!isAsked) routed.delete(name);
       else if (routed.get(name) !== holder || !routed.has(name)) {
-        this.catalog.srvNamesFor(name, dependents);
+        this.desired.srvNamesFor(name, dependents);
         routed.set(name, holder);
       }
       if (zone.contents) plans.push({ zone, plan });
@@ -265,11 +272,11 @@ export class Planner<Zone extends PlanZone> {
   }
 
   private zonelessNotices(name: string, hasZone: boolean): readonly Notice[] {
-    if (!passesFilter(name, this.catalog.settings.domainFilter)) {
-      return this.catalog.wanted(name, { isApex: false, setIdentifiers: true, admits: () => true }).notices;
+    if (!passesFilter(name, this.desired.settings.domainFilter)) {
+      return this.desired.wanted(name, { isApex: false, setIdentifiers: true, admits: () => true }).notices;
     }
     if (hasZone) return NO_PLAN.notices;
-    return distinctRequests(this.catalog.offersAt(name)).map(({ service, hostname }) => ({
+    return distinctSpecs(this.desired.candidatesAt(name)).map(({ service, hostname }) => ({
       service: service.key,
       kind: 'skipped',
       text: `no zone holds ${isWithin(name, hostname) ? hostname : name}, so it is not published; create the zone, or check the zone and domain filters.`,
@@ -291,20 +298,20 @@ export class Planner<Zone extends PlanZone> {
     if (!home || holder === undefined) return false;
     for (const set of home.contents?.at(target) ?? []) {
       if (!answersWithAddresses(set.type)) continue;
-      const service = home.contents?.markOf(set)?.service;
+      const service = home.contents?.ownedSetOf(set)?.service;
       if (!service || holder === UNDECIDED || namespaceOf(service) === holder) return false;
     }
     return true;
   }
 
   /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */
-  private proxyNotice(name: string, contents: ZoneContents, { units }: NamePlan): Notice | undefined {
+  private proxyNotice(name: string, contents: ZoneContents, { changeGroups }: NamePlan): Notice | undefined {
     let proxied = proxyOf(contents.at(name).find(proxyOf));
-    for (const { actions } of units) for (const { after } of actions) proxied ??= proxyOf(after);
-    const offer = proxied && this.catalog.offersAt(name).find(({ role }) => role === 'pod');
-    if (!offer || this.catalog.srvNamesFor(name).size === 0) return undefined;
+    for (const { actions } of changeGroups) for (const { after } of actions) proxied ??= proxyOf(after);
+    const candidate = proxied && this.desired.candidatesAt(name).find(({ role }) => role === 'pod');
+    if (!candidate || this.desired.srvNamesFor(name).size === 0) return undefined;
     const text = `its SRV records point at names with ${proxied}, which answer with the proxy's addresses; turn it off, or leave srv out of publish.`;
-    return { service: offer.request.service.key, kind: 'annotation', text };
+    return { service: candidate.spec.service.key, kind: 'annotation', text };
   }
 
   private routedTo(zone: Zone): Map<string, string | undefined> {
@@ -313,25 +320,27 @@ export class Planner<Zone extends PlanZone> {
     return routed;
   }
 
-  private marks(name: string, namespace: string): boolean {
-    const { places } = this.owner;
+  private ownedSets(name: string, namespace: string): boolean {
+    const { markerNames } = this.owner;
     const handedOver = (contents: ZoneContents): (string | undefined)[] =>
-      [places.legacyPlaceOf(name), ...RECORD_TYPES.map((type) => places.externalDnsPlaceOf(name, type))]
-        .flatMap((place) => contents.at(place ?? '').flatMap(({ type, values }) => (type === 'TXT' ? values : [])))
+      [markerNames.legacyNameOf(name), ...RECORD_TYPES.map((type) => markerNames.externalDnsNameOf(name, type))]
+        .flatMap((markerName) =>
+          contents.at(markerName ?? '').flatMap(({ type, values }) => (type === 'TXT' ? values : [])),
+        )
         .map((value) => this.owner.read(value))
         .map((claim) => (claim && this.owner.succeeds(claim) ? serviceOf(claim) : undefined));
     return this.router.routeOf(name).enclosing.some(({ contents }) => {
       const services = contents
-        ? [...contents.marksAt(name).map(({ service }) => service), ...handedOver(contents)]
+        ? [...contents.ownedAt(name).map(({ service }) => service), ...handedOver(contents)]
         : [];
       return services.some((service) => service !== undefined && namespaceOf(service) === namespace);
     });
   }
 
-  private isEstablished({ service, hostname }: Request): boolean {
+  private isEstablished({ service, hostname }: HostnameSpec): boolean {
     for (const { contents } of this.router.routeOf(hostname).enclosing) {
       for (const name of contents?.namesMarkedFor(service.key) ?? []) if (isWithin(name, hostname)) return true;
     }
-    return this.marks(hostname, service.namespace);
+    return this.ownedSets(hostname, service.namespace);
   }
 }

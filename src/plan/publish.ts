@@ -1,13 +1,13 @@
 import { recordSet, sameContent, sameValues, sortedValues, type RecordSet } from '../dns/record-set.ts';
 import type { Claim } from '../ownership/marker.ts';
-import type { WantedSet } from '../records/merge.ts';
-import { FORECAST_ADDRESS, namespaceOf } from '../records/objects.ts';
-import { quoted } from '../util/wording.ts';
+import type { WantedSet } from '../desired/merge.ts';
+import { PREDICTED_ADDRESS, namespaceOf } from '../desired/objects.ts';
+import { quoted } from '../base/wording.ts';
 import type { Draft, PlanContext } from './draft.ts';
 import { bareKey } from './edits.ts';
 import { remove } from './retire.ts';
 import { agreedTtl, isLive, shareOf, valuesOfOthers, valuesThatFit } from './sharing.ts';
-import { describeRival, standingOf, type Standing } from './standing.ts';
+import { describeRival, ownershipOf, type Ownership } from '../ownership/ownership.ts';
 
 /** Types that DNSSEC adds beside a CNAME. */
 const BESIDE_CNAME = ['RRSIG', 'NSEC', 'NSEC3'];
@@ -20,43 +20,44 @@ interface Outcome {
 /** Plans one wanted set. Sets of ours that it replaces are added to `replaced`. Returns whether it will be ours. */
 export function publish(draft: Draft, wanted: WantedSet, replaced: RecordSet[]): boolean {
   if (isInPlace(wanted, draft.context)) return true;
-  const standing = standingOf(wanted, wanted.services, draft.context);
+  const ownership = ownershipOf(wanted, wanted.services, draft.context);
   const shares = wanted.shared && draft.context.sharedSets;
   if (wanted.shared && !shares) {
     const text =
       'this provider cannot share a name between clusters safely, so the name has one owner; remove poddns/shared, or use route53, cloudflare or rfc2136.';
     draft.notices.push({ service: wanted.services[0], kind: 'skipped', text });
   }
-  if (!mayHold(draft, wanted, standing, shares)) return false;
+  if (!mayHold(draft, wanted, ownership, shares)) return false;
 
-  const isOurs = standing.ours.length > 0 && standing.current !== undefined;
-  const outcome = outcomeOf(draft, wanted, standing, shares);
+  const isOurs = ownership.ours.length > 0 && ownership.current !== undefined;
+  const outcome = outcomeOf(draft, wanted, ownership, shares);
   if (!outcome) return isOurs;
-  const changesExisting = standing.current && !(isOurs && sameContent(standing.current, outcome.data));
+  const changesExisting = ownership.current && !(isOurs && sameContent(ownership.current, outcome.data));
   if (changesExisting && draft.isForbidden('update', wanted.services[0], wanted)) return isOurs;
-  const isBesideOthers = !standing.current && draft.context.contents.at(wanted.name).length > 0;
+  const isBesideOthers = !ownership.current && draft.context.contents.at(wanted.name).length > 0;
   if (isBesideOthers && !clearTheWay(draft, wanted, replaced)) return false;
-  write(draft, wanted, standing, outcome);
+  write(draft, wanted, ownership, outcome);
   return true;
 }
 
 /** Nearly every set, nearly always: ours alone, as wanted, with nothing of external-dns's left beside it. */
 function isInPlace(wanted: WantedSet, { contents, owner, storedForm }: PlanContext): boolean {
-  const { name, ttl, values, properties, setIdentifier, shared, forecast, fleeting, services } = wanted;
-  const mark = contents.markOf(wanted);
-  const current = mark && contents.get(wanted);
-  if (!mark || !current || setIdentifier || shared || forecast || current.values.length !== values.length) return false;
-  const { claim, marker, service } = mark;
-  const isPlainClaim = !claim.share && claim.parkedUntil === undefined && Boolean(claim.fleeting) === fleeting;
+  const { name, ttl, values, properties, setIdentifier, shared, predicted, ephemeral, services } = wanted;
+  const owned = contents.ownedSetOf(wanted);
+  const current = owned && contents.get(wanted);
+  if (!owned || !current || setIdentifier || shared || predicted || current.values.length !== values.length)
+    return false;
+  const { claim, marker, service } = owned;
+  const isPlainClaim = !claim.share && claim.parkedUntil === undefined && Boolean(claim.ephemeral) === ephemeral;
   if (!isPlainClaim || marker.values.length > 1 || !services.includes(service)) return false;
-  for (const { type } of contents.at(owner.places.legacyPlaceOf(name))) if (type === 'TXT') return false;
+  for (const { type } of contents.at(owner.markerNames.legacyNameOf(name))) if (type === 'TXT') return false;
   const stored = storedForm(recordSet(wanted, ttl, values.length > 1 ? values.toSorted() : values, properties));
   return typeof stored !== 'string' && sameContent(current, stored);
 }
 
-function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: boolean): boolean {
+function mayHold(draft: Draft, wanted: WantedSet, ownership: Ownership, shares: boolean): boolean {
   const { owner, contents, adoptsUnowned } = draft.context;
-  const { current, markerKey, ours, adoptable, rivals } = standing;
+  const { current, markerKey, ours, adoptable, rivals } = ownership;
   const service = wanted.services[0];
   const conflict = (reason: string): false => (draft.skip('conflict', service, wanted, reason), false);
 
@@ -71,7 +72,7 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
       remove(
         draft,
         { key: bareKey(wanted), service },
-        { ...standing, adoptable: [] },
+        { ...ownership, adoptable: [] },
         { reason: 'left to its other owner' },
       );
       return false;
@@ -79,7 +80,7 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
     if (shares || opponent.share) return false;
   }
   if (!markerKey) return conflict('the name is too long to have an ownership marker; shorten it');
-  if (standing.isPlaceTaken) {
+  if (ownership.isMarkerNameTaken) {
     return conflict(
       `another record is at ${markerKey.name}, where its marker belongs; move that record, or set --txt-prefix`,
     );
@@ -93,28 +94,28 @@ function mayHold(draft: Draft, wanted: WantedSet, standing: Standing, shares: bo
     return conflict('it exists with no owner; choose another name, or take it over with poddns adopt');
   }
 
-  const mark = current && contents.markOf(wanted);
-  if (!mark || wanted.services.includes(mark.service)) return true;
-  const fate = draft.context.fateOf(mark);
-  draft.isUndecided ||= fate.kind === 'stay' || fate.kind === 'confirm';
-  if (namespaceOf(mark.service) === namespaceOf(service) || (wanted.shared && mark.claim.share))
-    return fate.kind !== 'stay';
-  if (fate.kind === 'confirm') draft.toConfirm.push(mark.service);
-  if (fate.kind === 'park') draft.wakeAt = fate.until * 1000;
-  if (fate.kind === 'confirm' || fate.kind === 'delete') return fate.kind === 'delete';
+  const owned = current && contents.ownedSetOf(wanted);
+  if (!owned || wanted.services.includes(owned.service)) return true;
+  const decision = draft.context.decideDeletion(owned);
+  draft.isUndecided ||= decision.kind === 'stay' || decision.kind === 'confirm';
+  if (namespaceOf(owned.service) === namespaceOf(service) || (wanted.shared && owned.claim.share))
+    return decision.kind !== 'stay';
+  if (decision.kind === 'confirm') draft.toConfirm.push(owned.service);
+  if (decision.kind === 'park') draft.wakeAt = decision.until * 1000;
+  if (decision.kind === 'confirm' || decision.kind === 'delete') return decision.kind === 'delete';
   // The other namespace's set must still be parked, or reported as held.
-  draft.yielded.push(mark);
-  return conflict(`it belongs to ${mark.service} in another namespace; choose another name`);
+  draft.yielded.push(owned);
+  return conflict(`it belongs to ${owned.service} in another namespace; choose another name`);
 }
 
 /** The set as it should be stored, or undefined if it cannot be. */
-function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: boolean): Outcome | undefined {
-  const { current, rivals } = standing;
+function outcomeOf(draft: Draft, wanted: WantedSet, ownership: Ownership, shares: boolean): Outcome | undefined {
+  const { current, rivals } = ownership;
   const service = wanted.services[0];
-  if (wanted.values.includes(FORECAST_ADDRESS)) {
-    return { data: { ...bareKey(wanted), ttl: wanted.ttl, values: [FORECAST_ADDRESS] }, share: undefined };
+  if (wanted.values.includes(PREDICTED_ADDRESS)) {
+    return { data: { ...bareKey(wanted), ttl: wanted.ttl, values: [PREDICTED_ADDRESS] }, share: undefined };
   }
-  const own = shares ? [...standing.ours, ...standing.adoptable].map(({ claim }) => claim) : [];
+  const own = shares ? [...ownership.ours, ...ownership.adoptable].map(({ claim }) => claim) : [];
   const kept = shares && own.length + rivals.length > 0 ? valuesOfOthers(current, own, rivals) : [];
   let limit = wanted.type === 'CNAME' ? 1 : wanted.maxValues;
   let candidates = wanted.values;
@@ -147,8 +148,8 @@ function outcomeOf(draft: Draft, wanted: WantedSet, standing: Standing, shares: 
   );
   if (data.values.length === 0) return undefined;
   if (mine.length > 0) return { data, share: shares ? shareOf(stored.ttl, mine) : undefined };
-  if (standing.ours.length > 0)
-    remove(draft, { key: bareKey(wanted), service }, standing, { reason: 'no room in the shared set' });
+  if (ownership.ours.length > 0)
+    remove(draft, { key: bareKey(wanted), service }, ownership, { reason: 'no room in the shared set' });
   return undefined;
 }
 
@@ -164,62 +165,62 @@ function clearTheWay(draft: Draft, wanted: WantedSet, replaced: RecordSet[]): bo
   const isUnsplit = (set: RecordSet): boolean =>
     set.type === wanted.type &&
     wanted.setIdentifier === `${set.setIdentifier}-${wanted.values[0]}` &&
-    standingOf(set, wanted.services, draft.context).adoptable.length > 0;
+    ownershipOf(set, wanted.services, draft.context).adoptable.length > 0;
   const obstacles = contents
     .at(wanted.name)
     .filter((set) => (excludes(set) || isUnsplit(set)) && !replaced.includes(set));
-  const found = obstacles.map((set) => ({ set, standing: standingOf(set, wanted.services, draft.context) }));
+  const found = obstacles.map((set) => ({ set, ownership: ownershipOf(set, wanted.services, draft.context) }));
   // A legacy marker sits at the name itself, and goes with the set that it marks.
-  const leaving = found.flatMap(({ standing }) => standing.adoptable);
-  const standings = found.filter(
+  const leaving = found.flatMap(({ ownership }) => ownership.adoptable);
+  const ownerships = found.filter(
     ({ set }) => !set.values.every((value) => leaving.some((it) => it.marker === set && it.value === value)),
   );
 
-  for (const { set, standing } of standings) {
-    const mark = set.unmodelled ? undefined : contents.markOf(set);
-    const fate = mark && draft.context.fateOf(mark);
-    const [rival] = standing.rivals;
-    if (mark && fate?.kind === 'confirm') draft.toConfirm.push(mark.service);
-    if (fate?.kind === 'confirm' || fate?.kind === 'stay') {
+  for (const { set, ownership } of ownerships) {
+    const owned = set.unmodelled ? undefined : contents.ownedSetOf(set);
+    const decision = owned && draft.context.decideDeletion(owned);
+    const [rival] = ownership.rivals;
+    if (owned && decision?.kind === 'confirm') draft.toConfirm.push(owned.service);
+    if (decision?.kind === 'confirm' || decision?.kind === 'stay') {
       draft.isUndecided = true;
       return false;
     }
-    const isNeighbours = mark && namespaceOf(mark.service) !== namespaceOf(service);
-    const mayGo = fate
-      ? fate.kind === 'delete' ||
-        (!isNeighbours && (fate.kind === 'park' || (fate.kind === 'hold' && fate.mayBeReplaced)))
-      : standing.adoptable.length > 0 && set.unmodelled !== 'other';
+    const isNeighbours = owned && namespaceOf(owned.service) !== namespaceOf(service);
+    const mayGo = decision
+      ? decision.kind === 'delete' ||
+        (!isNeighbours && (decision.kind === 'park' || (decision.kind === 'hold' && decision.mayBeReplaced)))
+      : ownership.adoptable.length > 0 && set.unmodelled !== 'other';
     if (mayGo && !rival) continue;
     const holder = rival
       ? describeRival(rival, owner, false)
-      : mark
-        ? `it belongs to ${mark.service}`
+      : owned
+        ? `it belongs to ${owned.service}`
         : 'it has no owner; delete it, or choose another name';
     draft.skip('conflict', service, wanted, `the ${set.type} record at that name is in the way: ${holder}`);
     return false;
   }
   if (obstacles.length > 0 && draft.isForbidden('removal', service, wanted)) return false;
 
-  for (const { set, standing } of standings) {
+  for (const { set, ownership } of ownerships) {
     replaced.push(set);
     const key = bareKey(set);
-    const from = standing.adoptable[0]?.claim.owner;
+    const from = ownership.adoptable[0]?.claim.owner;
     if (from !== undefined)
       draft.editsFor(set).actions.push({ kind: 'adopt', service, key, before: set, reason: `from ${quoted(from)}` });
-    remove(draft, { key, service }, standing, { reason: `replaced by ${wanted.type}`, forecast: wanted.forecast });
+    remove(draft, { key, service }, ownership, { reason: `replaced by ${wanted.type}`, predicted: wanted.predicted });
   }
   return true;
 }
 
-function write(draft: Draft, wanted: WantedSet, standing: Standing, { data, share }: Outcome): void {
+function write(draft: Draft, wanted: WantedSet, ownership: Ownership, { data, share }: Outcome): void {
   const { owner, contents } = draft.context;
-  const { current, markerKey, ours, adoptable, rivals } = standing;
-  const mark = contents.markOf(wanted);
-  const service = mark && wanted.services.includes(mark.service) ? mark.service : wanted.services[0];
-  const { forecast, fleeting } = wanted;
+  const { current, markerKey, ours, adoptable, rivals } = ownership;
+  const owned = contents.ownedSetOf(wanted);
+  const service = owned && wanted.services.includes(owned.service) ? owned.service : wanted.services[0];
+  const { predicted, ephemeral } = wanted;
   // A preview from files speaks for whichever cluster wrote the marker.
-  const cluster = mark?.claim.cluster ?? owner.settings.cluster;
-  const add = owner.write(service, cluster, fleeting, share);
+  const cluster = owned?.claim.cluster ?? owner.settings.cluster;
+  const add = owner.write(service, cluster, ephemeral, share);
 
   const key = bareKey(wanted);
   const edits = draft.editsFor(key);
@@ -240,9 +241,9 @@ function write(draft: Draft, wanted: WantedSet, standing: Standing, { data, shar
     });
   }
   if (changedData) {
-    edits.actions.push({ kind: current ? 'update' : 'create', service, key, before: current, after: data, forecast });
+    edits.actions.push({ kind: current ? 'update' : 'create', service, key, before: current, after: data, predicted });
   } else if (!adopts && (changedMarker || adoptable.length > 0)) {
-    const reason = mark?.claim.parkedUntil ? 'no longer parked' : 'its marker is brought up to date';
-    edits.actions.push({ kind: 'marker', service, key, reason, forecast });
+    const reason = owned?.claim.parkedUntil ? 'no longer parked' : 'its marker is brought up to date';
+    edits.actions.push({ kind: 'marker', service, key, reason, predicted });
   }
 }

@@ -1,7 +1,7 @@
 import { parentOf } from '../dns/names.ts';
-import { groupBy } from '../util/groups.ts';
+import { groupBy } from '../base/groups.ts';
 import type { StoredForm } from './edits.ts';
-import { isCut, type ZoneContents } from './zone-contents.ts';
+import { isCut, type ZoneContents } from '../ownership/zone-contents.ts';
 
 /** A zone as the planner sees it. */
 export interface PlanZone {

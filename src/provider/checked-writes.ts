@@ -1,6 +1,6 @@
 import { kindOf, type Change } from '../dns/change.ts';
 import { keyOf, sameContent, sortedValues, type RecordSet, type SetKey } from '../dns/record-set.ts';
-import { messageOf, ProviderError } from './errors.ts';
+import { messageOf, ProviderError } from '../base/errors.ts';
 import type { WriteResult } from './provider.ts';
 
 // `Provider.apply` for services that have no preconditions: read, compare, write, and look again after a claim.

@@ -1,4 +1,4 @@
-import { messageOf, UsageError } from './errors.ts';
+import { messageOf, UsageError } from '../base/errors.ts';
 
 const MIB = 1024 * 1024;
 export const MAX_REPLY_BYTES = 32 * MIB;

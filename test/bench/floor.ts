@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { encodeRequest } from '../../providers/rfc2136/request.ts';
 import { SignedExchange } from '../../providers/rfc2136/tsig.ts';
 import { ADDITIONAL_COUNT_OFFSET, decodeMessage, OPCODE, TYPE, uint16s } from '../../providers/rfc2136/wire.ts';
-import { groupBy } from '../../src/util/groups.ts';
+import { groupBy } from '../../src/base/groups.ts';
 import { startProcess, tempDir } from '../lab/process.ts';
 import { startProxy } from '../lab/proxy.ts';
 import { allPublished } from './backend.ts';

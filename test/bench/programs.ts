@@ -9,14 +9,14 @@ export const nodeArgs: string[] = [];
 
 export const loopbackMetrics = async (): Promise<string> => `--metrics-address=127.0.0.1:${await freePort()}`;
 
-export interface Surroundings {
+export interface Setting {
   backend?: Store;
   kubeconfig?: string;
   flags?: readonly string[];
 }
 
 /** The bundle with default settings. */
-export async function poddns(command: string, { backend, kubeconfig, flags = [] }: Surroundings): Promise<LabProcess> {
+export async function poddns(command: string, { backend, kubeconfig, flags = [] }: Setting): Promise<LabProcess> {
   const args = [
     command,
     ...(backend ? [...backend.flags, `--txt-owner-id=${OWNER}`] : []),
@@ -28,10 +28,10 @@ export async function poddns(command: string, { backend, kubeconfig, flags = [] 
 
 /** Keeps `poddns run` up during `work`, and then stops it and its backend. */
 export async function whileRunning<T>(
-  surroundings: Surroundings,
+  setting: Setting,
   work: (program: LabProcess, startedAt: number) => Promise<T>,
 ): Promise<T> {
-  const program = await poddns('run', surroundings);
+  const program = await poddns('run', setting);
   try {
     return await work(program, performance.now());
   } catch (error) {
@@ -40,6 +40,6 @@ export async function whileRunning<T>(
     });
   } finally {
     await program.stop();
-    await surroundings.backend?.stop();
+    await setting.backend?.stop();
   }
 }

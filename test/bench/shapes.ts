@@ -5,7 +5,7 @@ import { bindBackend } from './bind-backend.ts';
 import { objectsOf, writeManifests } from './manifests.ts';
 import { freshAddress, moveTogether, pick, timeMove, watchSlices } from './moves.ts';
 import { HOSTNAME, membersOf, nameCount, publishedPods, ZONE, type Identity, type Layout } from './objects.ts';
-import { poddns, whileRunning, type Surroundings } from './programs.ts';
+import { poddns, whileRunning, type Setting } from './programs.ts';
 import { count, duration, mebibytes, median, met, progress, range, scaled, times } from './report.ts';
 import type { Options, Result, Table } from './report.ts';
 import { SHAPES, type Shape } from './shape-list.ts';
@@ -39,29 +39,29 @@ function expectNames({ layout }: Trial, found: number): void {
   if (found !== nameCount(layout)) throw new Error(`${found} names, and not ${nameCount(layout)}`);
 }
 
-const once = async ({ options }: Trial, command: string, surroundings: Surroundings, code?: number) =>
-  usageOf(await poddns(command, surroundings), options.timeoutMs, code);
+const once = async ({ options }: Trial, command: string, setting: Setting, code?: number) =>
+  usageOf(await poddns(command, setting), options.timeoutMs, code);
 
-async function records(trial: Trial, { flags = [], kubeconfig }: Surroundings, note: Note): Promise<void> {
+async function records(trial: Trial, { flags = [], kubeconfig }: Setting, note: Note): Promise<void> {
   const result = await once(trial, 'records', { kubeconfig, flags: [...flags, '--output=zone'] });
   expectNames(trial, new Set(result.stdout.match(/^\S+(?= \d+ IN A )/gm)).size);
   note('`records`', result);
 }
 
-async function syncAndDiff(trial: Trial, provider: string, source: Surroundings, note: Note, movedDir?: string) {
+async function syncAndDiff(trial: Trial, provider: string, source: Setting, note: Note, movedDir?: string) {
   const backend = await STORES[provider](trial.zones);
-  const surroundings = { ...source, backend };
+  const setting = { ...source, backend };
   try {
     // Printing a plan costs the same on every provider.
-    if (provider === 'zonefile') note('`diff`, all new', await once(trial, 'diff', surroundings, 1));
-    const sync = await once(trial, 'sync', surroundings);
+    if (provider === 'zonefile') note('`diff`, all new', await once(trial, 'diff', setting, 1));
+    const sync = await once(trial, 'sync', setting);
     expectNames(trial, await backend.countNames());
     note('`sync`', sync);
     if (movedDir) {
-      surroundings.flags = ['-f', movedDir];
-      note('`sync`, all moved', await once(trial, 'sync', surroundings));
+      setting.flags = ['-f', movedDir];
+      note('`sync`, all moved', await once(trial, 'sync', setting));
     }
-    note('`diff`, nothing to do', await once(trial, 'diff', surroundings));
+    note('`diff`, nothing to do', await once(trial, 'diff', setting));
   } finally {
     await backend.stop();
   }

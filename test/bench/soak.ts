@@ -83,8 +83,8 @@ export async function soak(options: Options): Promise<Result> {
     return pod;
   }
 
-  const surroundings = { backend, kubeconfig: api.kubeconfig, flags: ['--cluster-id=soak'] };
-  const figures = await whileRunning(surroundings, async (program) => {
+  const setting = { backend, kubeconfig: api.kubeconfig, flags: ['--cluster-id=soak'] };
+  const figures = await whileRunning(setting, async (program) => {
     await allPublished(backend, nameCount(layout), program, options.timeoutMs);
     progress(`Making ${count(wanted)} moves`);
     const [startedAt, cpuBefore] = [performance.now(), cpuMs(program.pid)];

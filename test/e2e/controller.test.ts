@@ -1,10 +1,10 @@
 import pLimit from 'p-limit';
-import { PODS, type Page } from '../../src/cluster/api.ts';
-import { HttpApi } from '../../src/cluster/http-api.ts';
-import { decodePodList } from '../../src/cluster/pod-protobuf.ts';
-import type { RawPod } from '../../src/cluster/raw.ts';
-import { trimPod } from '../../src/cluster/trim.ts';
-import { READINESS_GATE } from '../../src/records/objects.ts';
+import { PODS, type Page } from '../../src/kube/api.ts';
+import { HttpApi } from '../../src/kube/http-api.ts';
+import { decodePodList } from '../../src/kube/pod-protobuf.ts';
+import type { RawPod } from '../../src/kube/schemas.ts';
+import { trimPod } from '../../src/kube/trim.ts';
+import { READINESS_GATE } from '../../src/desired/objects.ts';
 import { runPoddns } from '../lab/poddns.ts';
 import { namespaceObject } from '../lab/workloads.ts';
 import { addressesOf, eventually, HOSTNAME, PARKED, RIGHTS, useCluster, type Scene } from '../support/scene.ts';

@@ -1,5 +1,5 @@
 import { exposePermissions } from '../../src/cli/expose.ts';
-import { groupOf } from '../../src/cluster/api.ts';
+import { groupOf } from '../../src/kube/api.ts';
 import { startBind } from '../lab/bind.ts';
 import { startCluster } from '../lab/cluster.ts';
 import { installGatewayApi } from '../lab/gateway-api.ts';

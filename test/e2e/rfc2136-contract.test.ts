@@ -1,4 +1,4 @@
-import { describeContract } from '../contract/suite.ts';
+import { describeContract } from '../providers/suite.ts';
 import { startBind } from '../lab/bind.ts';
 import { oversizedSet, rfc2136Provider, ZONE } from '../support/rfc2136.ts';
 

@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { contentOf, create, guard, remove, update, ZoneClient } from '../contract/client.ts';
+import { contentOf, create, guard, remove, update, ZoneClient } from '../providers/client.ts';
 import { startBind, type Bind, type BindOptions } from '../lab/bind.ts';
 import { oversizedSet, rfc2136Provider, ZONE, type Rfc2136Settings } from '../support/rfc2136.ts';
 

@@ -1,6 +1,6 @@
 import type { RecordSet } from '../../src/dns/record-set.ts';
-import { contentOf, create, guard, guardAbsent, marking, remove, update, ZoneClient } from '../contract/client.ts';
-import { address, markerFor, routed } from '../contract/route53-support.ts';
+import { contentOf, create, guard, guardAbsent, marking, remove, update, ZoneClient } from '../providers/client.ts';
+import { address, markerFor, routed } from '../providers/route53-support.ts';
 import { route53Provider, type ProviderOptions } from '../fakes/route53-env.ts';
 import { startMoto, type Moto } from '../lab/moto.ts';
 

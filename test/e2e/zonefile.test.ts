@@ -1,7 +1,7 @@
 import { Resolver } from 'node:dns/promises';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { create, remove, update } from '../contract/client.ts';
+import { create, remove, update } from '../providers/client.ts';
 import { freePort, outputOf, runProcess, startProcess, tempDir } from '../lab/process.ts';
 import { HAND_WRITTEN, openZoneFile } from '../support/zonefile.ts';
 

@@ -1,6 +1,6 @@
 import { readFlags } from '../../src/cli/flag-values.ts';
 import { openProvider } from '../../src/cli/session.ts';
-import { describeContract } from '../contract/suite.ts';
+import { describeContract } from '../providers/suite.ts';
 import { oversizedSet } from '../support/rfc2136.ts';
 
 /** Enough for a second page or message, and few enough for the smallest quota. */

@@ -1,4 +1,4 @@
-import { ClusterError, type Call, type Collection, type KubeApi, type Query } from '../../src/cluster/api.ts';
+import { ClusterError, type Call, type Collection, type KubeApi, type Query } from '../../src/kube/api.ts';
 import { roundTrip, type Dice, type Host, type Timeline } from './time.ts';
 
 export interface Stored {

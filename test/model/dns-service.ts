@@ -1,7 +1,7 @@
 import type { Change } from '../../src/dns/change.ts';
 import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
 import { applyAtOnce, applyInSteps } from '../../src/provider/checked-writes.ts';
-import { ProviderError, type FailureKind } from '../../src/provider/errors.ts';
+import { ProviderError, type FailureKind } from '../../src/base/errors.ts';
 import type { Caller, Provider, Quota, Weight, Zone } from '../../src/provider/provider.ts';
 import { roundTrip, type Dice, type Host, type Timeline } from './time.ts';
 

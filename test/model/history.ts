@@ -88,7 +88,7 @@ class History {
       'leader-elect-lease-duration': '30s',
       ...(prefix && { 'txt-prefix': prefix }),
     };
-    this.options = { ...sabotage, flags, newMembersInATurn: dice.pick([1, undefined]) };
+    this.options = { ...sabotage, flags, newEndpointsPerRound: dice.pick([1, undefined]) };
     this.world.note(JSON.stringify({ ...dns.options, ...flags }));
     this.referee.seen.add(`${dns.kind} provider`);
 

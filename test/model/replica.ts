@@ -1,17 +1,17 @@
 import { readFlags } from '../../src/cli/flag-values.ts';
 import { namespacesOf, ownerOf, recordSettingsOf } from '../../src/cli/settings.ts';
-import type { KubeApi } from '../../src/cluster/api.ts';
-import { Election } from '../../src/cluster/lease.ts';
-import { LiveSource } from '../../src/cluster/live-source.ts';
-import { catchUpWith } from '../../src/cluster/mirror.ts';
-import { Resolver } from '../../src/cluster/resolver.ts';
-import type { Source } from '../../src/cluster/source.ts';
+import type { KubeApi } from '../../src/kube/api.ts';
+import { Election } from '../../src/kube/lease.ts';
+import { LiveSource } from '../../src/kube/live-source.ts';
+import { catchUpWith } from '../../src/kube/informer.ts';
+import { Resolver } from '../../src/kube/resolver.ts';
+import type { Source } from '../../src/kube/source.ts';
 import { Engine } from '../../src/controller/engine.ts';
 import { NoticeBoard } from '../../src/controller/notice-board.ts';
 import type { Goal } from '../../src/plan/planner.ts';
-import { Account } from '../../src/provider/account.ts';
+import { ProviderClient } from '../../src/provider/client.ts';
 import type { Provider } from '../../src/provider/provider.ts';
-import { Catalog } from '../../src/records/catalog.ts';
+import { DesiredState } from '../../src/desired/desired-state.ts';
 import type { Host } from './time.ts';
 
 /** Swaps parts of a replica for broken ones, to show that the checks notice. */
@@ -26,7 +26,7 @@ export interface ReplicaOptions extends Sabotage {
   /** Makes it a one-off command, where the default is `run`. */
   readonly goal?: Goal;
   /** A low one slices a small cluster's start as a large one's is. */
-  readonly newMembersInATurn?: number;
+  readonly newEndpointsPerRound?: number;
 }
 
 /** One poddns process, put together from the real parts as the command line does it. */
@@ -45,27 +45,27 @@ export class Replica {
     const flags = readFlags(new Map(typed.map(([name, value]) => [name, [value]])), {});
     const { goal } = options;
     const clock = host;
-    const catalog = new Catalog(recordSettingsOf(flags));
-    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: catalog.settings.annotationPrefixes };
+    const desired = new DesiredState(recordSettingsOf(flags));
+    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: desired.settings.annotationPrefixes };
     const source = new LiveSource({ api, clock, follows: !goal, onError: () => {} }, scope);
     let term = 0;
     let caughtUpInTerm: number | undefined;
     const mayWrite = () => !flags['leader-elect'] || (this.election?.isLeader === true && caughtUpInTerm === term);
     const lookUp = () => Promise.reject(new Error('There is no resolver in a simulation.'));
     const engine = (this.engine = new Engine({
-      catalog,
+      desired,
       clock,
       source: options.source?.(source) ?? source,
       resolver: new Resolver({ clock, lookUp, allowedDomains: [] }),
       board: new NoticeBoard(clock),
-      account: new Account(options.provider?.(provider) ?? provider, {
+      providerClient: new ProviderClient(options.provider?.(provider) ?? provider, {
         clock,
         mayWrite,
         stopping: this.stopping.signal,
       }),
       owner: ownerOf(flags, flags['cluster-id']!, false),
       observer: {},
-      newMembersInATurn: options.newMembersInATurn,
+      newEndpointsPerRound: options.newEndpointsPerRound,
       settings: { goal: goal ?? { kind: 'sync' }, policy: flags.policy, prune: flags.prune, lingerMs: flags.linger },
       intervalMs: goal ? undefined : flags.interval,
     }));

@@ -1,4 +1,4 @@
-import type { Clock } from '../../src/provider/clock.ts';
+import type { Clock } from '../../src/base/clock.ts';
 
 /** A seeded source of chance: every choice in a history comes from one. */
 export class Dice {

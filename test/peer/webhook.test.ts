@@ -1,5 +1,5 @@
-import { contentOf, create, marking, remove, update, ZoneClient } from '../contract/client.ts';
-import { describeContract } from '../contract/suite.ts';
+import { contentOf, create, marking, remove, update, ZoneClient } from '../providers/client.ts';
+import { describeContract } from '../providers/suite.ts';
 import { webhookProvider } from '../fakes/webhook-provider.ts';
 import { startBind } from '../lab/bind.ts';
 import { startWebhookServer } from './webhook-server.ts';

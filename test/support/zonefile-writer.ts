@@ -1,4 +1,4 @@
-import { update } from '../contract/client.ts';
+import { update } from '../providers/client.ts';
 import { openZoneFile } from './zonefile.ts';
 
 // A process that adds `count` values of its own to the TXT set at shared.example.com, one write each.

@@ -1,5 +1,5 @@
 import { createProvider } from '../../providers/zonefile/index.ts';
-import { ZoneClient } from '../contract/client.ts';
+import { ZoneClient } from '../providers/client.ts';
 
 export const zonefileProvider = (folder: string | undefined, include = ['example.com']) =>
   createProvider({ 'zonefile-dir': folder }, { domainFilter: { include, exclude: [] }, zoneIds: [] });

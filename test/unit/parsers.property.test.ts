@@ -3,11 +3,11 @@ import { isLegalName, isWithin } from '../../src/dns/names.ts';
 import { quoteTxt, unquoteTxt } from '../../src/dns/presentation.ts';
 import { RECORD_TYPES } from '../../src/dns/record-set.ts';
 import { formatClaim, parseClaim } from '../../src/ownership/marker.ts';
-import { MarkerPlaces } from '../../src/ownership/places.ts';
-import { UsageError } from '../../src/provider/errors.ts';
-import { parseSelector } from '../../src/records/selector.ts';
-import { KNOWN_KEYS } from '../../src/records/service-config.ts';
-import { asLabel, bind, couldRender, parseTemplate, render } from '../../src/records/template.ts';
+import { MarkerNames } from '../../src/ownership/marker-names.ts';
+import { UsageError } from '../../src/base/errors.ts';
+import { parseSelector } from '../../src/desired/selector.ts';
+import { KNOWN_KEYS } from '../../src/desired/annotations/service-config.ts';
+import { asLabel, bind, couldRender, parseTemplate, render } from '../../src/desired/annotations/template.ts';
 import { app, asYaml } from '../support/manifests.ts';
 import { recordsOf } from '../support/records.ts';
 
@@ -142,7 +142,7 @@ test('a claim reads back as written', () => {
       owner: label,
       resource: label.map((it) => `service/${it}/x`),
       cluster: label,
-      fleeting: fc.constant(true),
+      ephemeral: fc.constant(true),
       parkedUntil: fc.nat(),
       share,
     },
@@ -183,9 +183,9 @@ test('two record sets never share a marker, and each marker leads back to its se
       first,
       fc.constantFrom(...RECORD_TYPES),
       (prefix, after, wildcardReplacement, start, type) => {
-        const places = new MarkerPlaces({ prefix, suffix: prefix ? '' : after, wildcardReplacement });
+        const places = new MarkerNames({ prefix, suffix: prefix ? '' : after, wildcardReplacement });
         const name = `${start}.example.com`;
-        const place = places.placeOf(name, type, (it) => it.endsWith('.example.com'));
+        const place = places.markerNameOf(name, type, (it) => it.endsWith('.example.com'));
         if (place === undefined) return void expect(start).toBe('_wildcard');
         expect(isLegalName(place) && place !== name).toBe(true);
         expect(places.markedBy(place)).toEqual({ name, type });

@@ -210,7 +210,7 @@ describe('names', () => {
       { name: 'pg-1', ip: '10.0.0.8', hostname: null },
     ];
     const { sets } = recordsOf(app({ pods, annotations: { publish: 'pods' } }));
-    expect(sets.filter((set) => set.fleeting).map((set) => set.name)).toEqual(['web-7c9d-24567.kafka.example.com']);
+    expect(sets.filter((set) => set.ephemeral).map((set) => set.name)).toEqual(['web-7c9d-24567.kafka.example.com']);
   });
 });
 

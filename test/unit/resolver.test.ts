@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { Resolver, RESOLVER_LIMITS, type Family, type LookUp } from '../../src/cluster/resolver.ts';
+import { Resolver, RESOLVER_LIMITS, type Family, type LookUp } from '../../src/kube/resolver.ts';
 
 const NAME = 'db.vendor.example';
 const namesOf = (user: string, count: number) =>

@@ -10,8 +10,8 @@ import {
   SLICES,
   type Collection,
   type KubeApi,
-} from '../../cluster/api.ts';
-import type { Publication } from '../../records/publication.ts';
+} from '../../kube/api.ts';
+import type { ServiceState } from '../../desired/service-state.ts';
 import { exposePermissions } from '../expose.ts';
 import type { Flags } from '../flags.ts';
 import { leaseOf, namespacesOf } from '../settings.ts';
@@ -34,10 +34,10 @@ function verbs(words: string, collection: Collection, more: Partial<Permission> 
 export function permissionsFor(
   flags: Flags,
   ownNamespace: string | undefined,
-  publications: readonly Publication[],
+  serviceStates: readonly ServiceState[],
 ): Permission[] {
   const writes = !flags['dry-run'];
-  const hasGates = publications.some(({ members }) => members.some(({ pod }) => pod?.awaitsDns));
+  const hasGates = serviceStates.some(({ resolvedEndpoints }) => resolvedEndpoints.some(({ pod }) => pod?.awaitsDns));
   const namespaced = [
     ...verbs('get list watch', SERVICES),
     ...verbs('list watch', SLICES),
@@ -50,7 +50,7 @@ export function permissionsFor(
   const permissions: Permission[] = (namespaces.length > 0 ? namespaces : [undefined]).flatMap((namespace) =>
     namespaced.map((it) => ({ ...it, collection: { ...it.collection, namespace } })),
   );
-  if (publications.some(({ needsNodes }) => needsNodes)) permissions.push(...verbs('list watch', NODES));
+  if (serviceStates.some(({ needsNodes }) => needsNodes)) permissions.push(...verbs('list watch', NODES));
   if (writes && flags['leader-elect'] && flags['txt-owner-id']) {
     const { namespace, name } = leaseOf(flags, ownNamespace);
     permissions.push(

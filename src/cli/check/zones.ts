@@ -1,8 +1,8 @@
-import { describeFullZone, unitsBeyondQuota } from '../../controller/batch.ts';
+import { describeFullZone, groupsBeyondQuota } from '../../controller/batch.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { ManagedZone } from '../../controller/managed-zone.ts';
-import { parseMilliseconds } from '../../util/typed.ts';
-import { counted, quoted, someOf } from '../../util/wording.ts';
+import { parseMilliseconds } from '../../base/typed.ts';
+import { counted, quoted, someOf } from '../../base/wording.ts';
 import { clientFor } from '../explain/live-answer.ts';
 import type { Flags } from '../flags.ts';
 import type { Checklist } from './result.ts';
@@ -31,7 +31,7 @@ export async function checkZones(list: Checklist, engine: Engine, flags: Flags, 
   list.add(
     'provider',
     'ok',
-    `${parts.account.provider.name} lets us read; whether it lets us write shows only on writing.`,
+    `${parts.providerClient.provider.name} lets us read; whether it lets us write shows only on writing.`,
   );
   list.add(
     'zones',
@@ -55,9 +55,9 @@ export async function checkZones(list: Checklist, engine: Engine, flags: Flags, 
 function checkQuota(list: Checklist, zone: ManagedZone): void {
   const limit = zone.zone.capacity?.limit;
   if (limit === undefined) return;
-  const planned = [...zone.agenda.tasks()].reduce((sum, { unit }) => sum + zone.growthOf(unit), zone.used);
+  const planned = [...zone.queue.tasks()].reduce((sum, { changeGroup }) => sum + zone.growthOf(changeGroup), zone.used);
   const usage = `${zone.name} holds ${zone.used} of ${limit} records, and ${planned} once the plan is applied`;
-  if (unitsBeyondQuota(zone).length > 0) list.add('quota', 'failed', `${usage}: ${describeFullZone(zone)}.`);
+  if (groupsBeyondQuota(zone).length > 0) list.add('quota', 'failed', `${usage}: ${describeFullZone(zone)}.`);
   else if (planned > limit * NEARLY_FULL) list.add('quota', 'warning', `${usage}; raise the quota before it fills.`);
   else list.add('quota', 'ok', `${usage}.`);
 }

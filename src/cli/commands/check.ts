@@ -1,10 +1,10 @@
-import { readClusterId } from '../../cluster/api.ts';
-import type { HttpApi } from '../../cluster/http-api.ts';
+import { readClusterId } from '../../kube/api.ts';
+import type { HttpApi } from '../../kube/http-api.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { PublisherParts } from '../../controller/publisher.ts';
 import { passesFilter } from '../../dns/names.ts';
-import { sentenceOf } from '../../records/notice.ts';
-import { counted, printable } from '../../util/wording.ts';
+import { sentenceOf } from '../../desired/notice.ts';
+import { counted, printable } from '../../base/wording.ts';
 import { missingPermissions, permissionsFor } from '../check/permissions.ts';
 import { Checklist, type Result } from '../check/result.ts';
 import { checkZones } from '../check/zones.ts';
@@ -37,7 +37,7 @@ export const check: Handler = async ({ flags }) => {
   };
   // Each side is tried alone if the two cannot be read together.
   const engine = api && (await read('access', {}, planOnce));
-  const parts = engine?.parts ?? (api && (await read('access', {}, (session) => session.readCatalog())));
+  const parts = engine?.parts ?? (api && (await read('access', {}, (session) => session.readDesiredState())));
   const zones = engine ?? (await read('provider', { readsNoServices: true }, planOnce));
 
   if (api) await list.attempt('permissions', () => checkPermissions(list, api, flags, parts));
@@ -62,7 +62,7 @@ async function checkPermissions(
   flags: Flags,
   parts: PublisherParts | undefined,
 ): Promise<void> {
-  const needed = permissionsFor(flags, api.namespace, [...(parts?.catalog.allPublications() ?? [])]);
+  const needed = permissionsFor(flags, api.namespace, [...(parts?.desired.allServiceStates() ?? [])]);
   list.addAll(
     'permissions',
     'failed',
@@ -71,18 +71,18 @@ async function checkPermissions(
   );
 }
 
-function checkServices(list: Checklist, { catalog, board }: PublisherParts, engine: Engine | undefined): void {
-  const publications = [...catalog.allPublications()];
-  if (publications.length === 0)
+function checkServices(list: Checklist, { desired, board }: PublisherParts, engine: Engine | undefined): void {
+  const serviceStates = [...desired.allServiceStates()];
+  if (serviceStates.length === 0)
     return list.add(
       'services',
       'warning',
       'No Service is published; annotate a headless one with poddns/hostname, or check the filters.',
     );
-  const requests = engine?.reader.hasZones ? publications.flatMap((it) => it.requests) : [];
-  const zoneless = requests.filter(
+  const specs = engine?.reader.hasZones ? serviceStates.flatMap((it) => it.specs) : [];
+  const zoneless = specs.filter(
     ({ hostname }) =>
-      passesFilter(hostname, catalog.settings.domainFilter) &&
+      passesFilter(hostname, desired.settings.domainFilter) &&
       engine?.planner.router.routeOf(hostname).chosen.length === 0,
   );
   for (const { service, hostname } of zoneless) {
@@ -93,7 +93,12 @@ function checkServices(list: Checklist, { catalog, board }: PublisherParts, engi
     );
   }
   const notices = sortedNotices(board.current).map(sentenceOf);
-  list.addAll('services', 'warning', notices, `${counted(publications.length, 'Service')} to publish, with no notice.`);
+  list.addAll(
+    'services',
+    'warning',
+    notices,
+    `${counted(serviceStates.length, 'Service')} to publish, with no notice.`,
+  );
 }
 
 function render(results: readonly Result[], flags: Flags): string[] {

@@ -1,6 +1,6 @@
-import { UsageError } from '../../provider/errors.ts';
+import { UsageError } from '../../base/errors.ts';
 import type { Flag } from '../../provider/flags.ts';
-import { quoted } from '../../util/wording.ts';
+import { quoted } from '../../base/wording.ts';
 import { COMMANDS, type CommandSpec, type Handler } from '../command-table.ts';
 import { FLAG_GROUPS } from '../flags.ts';
 import { print } from '../output/terminal.ts';

@@ -2,11 +2,11 @@ import type { Resolver } from 'node:dns/promises';
 import type { Engine } from '../../controller/engine.ts';
 import type { PublisherParts } from '../../controller/publisher.ts';
 import { parseName } from '../../dns/names.ts';
-import { UsageError } from '../../provider/errors.ts';
-import type { ServiceKey } from '../../records/objects.ts';
-import { counted, printable, quoted } from '../../util/wording.ts';
+import { UsageError } from '../../base/errors.ts';
+import type { ServiceKey } from '../../desired/objects.ts';
+import { counted, printable, quoted } from '../../base/wording.ts';
 import type { Handler } from '../command-table.ts';
-import { memberFacts, podFinding, serviceFinding, servicesBehind } from '../explain/cluster-findings.ts';
+import { endpointFacts, podFinding, serviceFinding, servicesBehind } from '../explain/cluster-findings.ts';
 import type { Finding } from '../explain/finding.ts';
 import { clientFor, liveFinding } from '../explain/live-answer.ts';
 import { wantedFinding, zoneFindings } from '../explain/zone-findings.ts';
@@ -37,8 +37,8 @@ export const explain: Handler = async ({ flags, argument, log }) => {
   const session = new Session(flags, { speaksForAnyCluster: true });
   try {
     const engine = flags['txt-owner-id'] ? await planOnce(session) : undefined;
-    const parts = engine?.parts ?? (await session.readCatalog());
-    const world = { parts, engine, client: await clientFor(flags, engine?.parts.account.provider) };
+    const parts = engine?.parts ?? (await session.readDesiredState());
+    const world = { parts, engine, client: await clientFor(flags, engine?.parts.providerClient.provider) };
     print(render(subject, isService ? await followService(subject, world) : await followName(subject, world), flags));
     for (const error of engine?.errors ?? []) log.error(error.message);
     return engine?.errors.length ? 2 : 0;
@@ -50,16 +50,16 @@ export const explain: Handler = async ({ flags, argument, log }) => {
 async function followName(name: string, world: World): Promise<Finding[]> {
   const { parts, engine } = world;
   const marked =
-    engine?.zones.flatMap(({ contents }) => contents?.marksAt(name).map(({ service }) => service) ?? []) ?? [];
+    engine?.zones.flatMap(({ contents }) => contents?.ownedAt(name).map(({ service }) => service) ?? []) ?? [];
   const asking = servicesBehind(name, parts);
   const services = [...new Set(asking.length > 0 ? asking : marked)];
-  const publications = services.flatMap((key) => parts.catalog.publication(key) ?? []);
+  const serviceStates = services.flatMap((key) => parts.desired.serviceState(key) ?? []);
   const nobody: Finding = {
     stage: 'Service',
     facts: [],
     problem: `No Service asks for ${name}; add poddns/hostname to a headless Service, or check --namespace.`,
   };
-  const pods = podFinding(name, publications);
+  const pods = podFinding(name, serviceStates);
   return [
     ...(services.length > 0 ? services.map((key) => serviceFinding(key, parts, name)) : [nobody]),
     ...(pods ? [pods] : []),
@@ -69,17 +69,17 @@ async function followName(name: string, world: World): Promise<Finding[]> {
 }
 
 async function followPastCluster(name: string, { parts, engine, client }: World, asksDns: boolean): Promise<Finding[]> {
-  const wanted = engine ? undefined : wantedWithoutZones(parts.catalog, name);
+  const wanted = engine ? undefined : wantedWithoutZones(parts.desired, name);
   const unread: Finding = { stage: 'Provider', facts: ["not read; pass --txt-owner-id and the provider's flags"] };
   const findings = engine ? zoneFindings(name, engine) : wanted ? [wantedFinding(wanted), unread] : [];
   const stored = engine?.planner.router.routeOf(name).chosen.map(({ contents }) => contents?.at(name) ?? []);
   return asksDns ? [...findings, await liveFinding(name, stored ?? [wanted?.sets ?? []], client)] : findings;
 }
 
-function objectFindings(services: readonly ServiceKey[], { waysIn }: PublisherParts): Finding[] {
-  const pending = (waysIn?.plan() ?? []).filter(({ service }) => services.includes(service));
+function objectFindings(services: readonly ServiceKey[], { exposer }: PublisherParts): Finding[] {
+  const pending = (exposer?.plan() ?? []).filter(({ service }) => services.includes(service));
   const facts = [
-    ...services.flatMap((key) => waysIn?.describe(key) ?? []),
+    ...services.flatMap((key) => exposer?.describe(key) ?? []),
     ...pending.map(
       ({ kind, object, reason }) =>
         `${object}: ${kind === 'skip' ? 'skipped' : `to ${kind}`}${reason ? `, ${reason}` : ''}`,
@@ -90,10 +90,10 @@ function objectFindings(services: readonly ServiceKey[], { waysIn }: PublisherPa
 
 async function followService(key: ServiceKey, world: World): Promise<Finding[]> {
   const { parts, engine } = world;
-  const { members = [], requests = [], state } = parts.catalog.publication(key) ?? {};
+  const { resolvedEndpoints = [], specs = [], state } = parts.desired.serviceState(key) ?? {};
   const names = new Set([
-    ...requests.filter(({ config }) => config.publish.service).map(({ hostname }) => hostname),
-    ...members.flatMap(({ offers }) => offers.map(({ name }) => name)),
+    ...specs.filter(({ config }) => config.publish.service).map(({ hostname }) => hostname),
+    ...resolvedEndpoints.flatMap(({ candidates }) => candidates.map(({ name }) => name)),
     ...(engine?.zones.flatMap(({ contents }) => [...(contents?.namesMarkedFor(key) ?? [])]) ?? []),
   ]);
   const outcomes = await Promise.all(
@@ -104,13 +104,14 @@ async function followService(key: ServiceKey, world: World): Promise<Finding[]> 
     }),
   );
   const problems = outcomes.filter(({ problem }) => problem);
-  const skipped = members.flatMap(({ notices }) => notices).find(({ kind }) => kind !== 'annotation')?.text;
+  const skipped = resolvedEndpoints.flatMap(({ notices }) => notices).find(({ kind }) => kind !== 'annotation')?.text;
   const noPods =
-    members.length === 0
+    resolvedEndpoints.length === 0
       ? 'No pod of the Service has an address; check its selector, and that its pods are running.'
       : undefined;
   const findings: Finding[] = [serviceFinding(key, parts)];
-  if (state === 'published') findings.push({ stage: 'Pod', facts: memberFacts(members), problem: noPods ?? skipped });
+  if (state === 'published')
+    findings.push({ stage: 'Pod', facts: endpointFacts(resolvedEndpoints), problem: noPods ?? skipped });
   findings.push(...objectFindings([key], parts));
   if (names.size === 0) return findings;
   const facts = outcomes.map(({ name, wanted, problem }) => `${name}  ${problem ?? wanted}`);

@@ -2,8 +2,8 @@ import { createInterface } from 'node:readline';
 import type { Engine } from '../../controller/engine.ts';
 import type { Observer } from '../../controller/observer.ts';
 import type { Goal } from '../../plan/planner.ts';
-import { UsageError } from '../../provider/errors.ts';
-import { counted, quoted, someOf } from '../../util/wording.ts';
+import { UsageError } from '../../base/errors.ts';
+import { counted, quoted, someOf } from '../../base/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { entryAsJson, renderPlan } from '../output/render-plan.ts';
 import { reportOf, type Report } from '../output/report.ts';
@@ -14,7 +14,7 @@ import { markerWord } from '../settings.ts';
 // Every command here makes one plan, shows it, and applies it or not.
 
 export const diff: Handler = async (invocation) => {
-  const session = new Session(invocation.flags, { forecasts: true, speaksForAnyCluster: true });
+  const session = new Session(invocation.flags, { predictions: true, speaksForAnyCluster: true });
   try {
     const engine = await planOnce(session);
     const report = reportOf(engine);
@@ -63,7 +63,7 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
   let showProgress = (): void => undefined;
   const observer: Observer = {
     onWritten(_zone, written) {
-      for (const { unit } of written) applied += unit.actions.length;
+      for (const { changeGroup } of written) applied += changeGroup.actions.length;
       showProgress();
     },
     onObjectApplied: () => void applied++,
@@ -90,7 +90,7 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
     if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
 
     const left = reportOf(engine);
-    const unapplied = engine.zones.reduce((sum, { agenda }) => sum + agenda.size, engine.parts.waysIn?.failures ?? 0);
+    const unapplied = engine.zones.reduce((sum, { queue }) => sum + queue.size, engine.parts.exposer?.failures ?? 0);
     const failed = left.entries.filter(({ kind, cause }) => kind !== 'skip' || cause === 'failed');
     if (isJson)
       print(renderPlan({ ...plan, notices: left.notices }, flags, { applied, failed: failed.map(entryAsJson) }));
@@ -107,10 +107,10 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
 /** An owner id that two clusters use by mistake must not cost the wrong one its records. */
 function requireOneCluster({ parts: { owner }, zones }: Engine, { log }: Invocation): void {
   const clusters = new Set<string>();
-  for (const { agenda, contents } of zones) {
-    for (const [name] of agenda.entries()) {
+  for (const { queue, contents } of zones) {
+    for (const [name] of queue.entries()) {
       const claims =
-        contents?.marksAt(name).flatMap(({ marker }) => marker.values.flatMap((value) => owner.read(value) ?? [])) ??
+        contents?.ownedAt(name).flatMap(({ marker }) => marker.values.flatMap((value) => owner.read(value) ?? [])) ??
         [];
       for (const claim of claims) if (owner.holds(claim)) clusters.add(quoted(claim.cluster ?? ''));
     }

@@ -1,7 +1,7 @@
 import { presentValue, zoneLines } from '../../dns/presentation.ts';
-import type { Catalog } from '../../records/catalog.ts';
-import type { Admission, WantedName, WantedSet } from '../../records/merge.ts';
-import { NO_PRECEDENT } from '../../records/tenancy.ts';
+import type { DesiredState } from '../../desired/desired-state.ts';
+import type { Admission, WantedName, WantedSet } from '../../desired/merge.ts';
+import { NO_EXISTING_OWNERS } from '../../ownership/hostname-arbiter.ts';
 import type { Handler } from '../command-table.ts';
 import { showType } from '../output/describe.ts';
 import { nameOrderOf, sortedBy, sortedNotices } from '../output/report.ts';
@@ -9,21 +9,21 @@ import { aligned, jsonLines, print, reportNotices } from '../output/terminal.ts'
 import { Session } from '../session.ts';
 
 /** What is wanted at a name when no zone is known. */
-export function wantedWithoutZones(catalog: Catalog, name: string): WantedName {
-  const admits: Admission['admits'] = ({ podName, request }) =>
+export function wantedWithoutZones(desired: DesiredState, name: string): WantedName {
+  const admits: Admission['admits'] = ({ podName, spec }) =>
     podName === undefined ||
-    catalog.rightfulOffers(podName, []).some((it) => it.request.service.namespace === request.service.namespace);
-  return catalog.wanted(name, { isApex: NO_PRECEDENT.isApex(name), setIdentifiers: true, admits });
+    desired.rightfulCandidates(podName, []).some((it) => it.spec.service.namespace === spec.service.namespace);
+  return desired.wanted(name, { isApex: NO_EXISTING_OWNERS.isApex(name), setIdentifiers: true, admits });
 }
 
 export const records: Handler = async (invocation) => {
   const session = new Session(invocation.flags);
   try {
-    const { catalog, board } = await session.readCatalog();
+    const { desired, board } = await session.readDesiredState();
     const notices = board.current;
     const sets: WantedSet[] = [];
-    for (const name of sortedBy(catalog.names(), nameOrderOf)) {
-      const wanted = wantedWithoutZones(catalog, name);
+    for (const name of sortedBy(desired.names(), nameOrderOf)) {
+      const wanted = wantedWithoutZones(desired, name);
       notices.push(...wanted.notices);
       sets.push(
         ...sortedBy(wanted.sets, showType).map((set) => ({

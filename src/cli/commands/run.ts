@@ -2,18 +2,18 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
-import type { ClusterError } from '../../cluster/api.ts';
-import { EventRecorder } from '../../cluster/events.ts';
-import type { HttpApi } from '../../cluster/http-api.ts';
-import { Election } from '../../cluster/lease.ts';
-import { catchUpWith } from '../../cluster/mirror.ts';
+import type { ClusterError } from '../../kube/api.ts';
+import { EventRecorder } from '../../kube/events.ts';
+import type { HttpApi } from '../../kube/http-api.ts';
+import { Election } from '../../kube/lease.ts';
+import { catchUpWith } from '../../kube/informer.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
 import { serveStatus, type Status } from '../../controller/status-server.ts';
-import { systemClock } from '../../provider/clock.ts';
-import { messageOf, ProviderError, UsageError } from '../../provider/errors.ts';
-import { counted, quoted } from '../../util/wording.ts';
+import { systemClock } from '../../base/clock.ts';
+import { messageOf, ProviderError, UsageError } from '../../base/errors.ts';
+import { counted, quoted } from '../../base/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { ControllerObserver } from '../controller-observer.ts';
 import { isHopeless, Session } from '../session.ts';
@@ -69,7 +69,7 @@ class Controller {
       follows: true,
       observer: this.observer,
       onClusterError: this.onClusterError,
-      account: {
+      providerClient: {
         mayWrite: this.mayWrite,
         onCall: (operation, outcome) => this.metrics.providerCalls.inc({ operation, outcome }),
         onThrottled: this.observer.onThrottled,
@@ -145,19 +145,19 @@ class Controller {
 
   private noteProgress(engine: Engine): void {
     if (this.hasStarted || !engine.reader.hasTriedAll) return;
-    const { source, owner, catalog } = engine.parts;
+    const { source, owner, desired } = engine.parts;
     const [error] = engine.errors;
     if (error && !engine.zones.some(({ contents }) => contents)) return this.session.fail(error);
     const hasInputs = source.hasSynced && engine.publisher.isFlushed && (source.isQuiet || this.lacksOptionalInput);
     if (!hasInputs || this.election?.hasContact === false) return;
     this.hasStarted = true;
-    const what = `${counted([...catalog.allPublications()].length, 'Service')} and ${counted(engine.zones.length, 'zone')}`;
+    const what = `${counted([...desired.allServiceStates()].length, 'Service')} and ${counted(engine.zones.length, 'zone')}`;
     this.invocation.log.info(`Following ${what} as ${owner.name} in the cluster ${owner.settings.cluster}.`);
   }
 
-  private previewObjects({ parts: { waysIn }, listeners }: Engine): void {
+  private previewObjects({ parts: { exposer }, listeners }: Engine): void {
     listeners.progress.push(() => {
-      if (waysIn?.isQuiet) this.observer.onObjectsPlanned(waysIn.plan());
+      if (exposer?.isQuiet) this.observer.onObjectsPlanned(exposer.plan());
     });
   }
 

@@ -1,10 +1,10 @@
 import { lookup, type Resolver } from 'node:dns/promises';
-import { dnsClient } from '../../cluster/resolver.ts';
+import { dnsClient } from '../../kube/resolver.ts';
 import { canonicalValue } from '../../dns/presentation.ts';
 import { formatSrv, sameValues, sortedValues, type RecordSet, type RecordType } from '../../dns/record-set.ts';
-import { messageOf } from '../../provider/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import type { Provider } from '../../provider/provider.ts';
-import { groupBy } from '../../util/groups.ts';
+import { groupBy } from '../../base/groups.ts';
 import type { Flags } from '../flags.ts';
 import { showValues } from '../output/describe.ts';
 import { resolversOf } from '../settings.ts';

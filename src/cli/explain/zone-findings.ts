@@ -3,9 +3,9 @@ import type { ManagedZone } from '../../controller/managed-zone.ts';
 import { passesFilter } from '../../dns/names.ts';
 import { keyOf, type RecordSet } from '../../dns/record-set.ts';
 import type { Claim } from '../../ownership/marker.ts';
-import { standingOf } from '../../plan/standing.ts';
-import type { ZoneContents } from '../../plan/zone-contents.ts';
-import type { WantedName } from '../../records/merge.ts';
+import { ownershipOf } from '../../ownership/ownership.ts';
+import type { ZoneContents } from '../../ownership/zone-contents.ts';
+import type { WantedName } from '../../desired/merge.ts';
 import { describeAction, showType, showValues } from '../output/describe.ts';
 import type { Finding } from './finding.ts';
 
@@ -27,7 +27,7 @@ export function wantedFinding({ sets, notices, doubt }: WantedName, where = ''):
 /** For each zone that should hold the name or still does: what is wanted there, who owns it, and what is stored. */
 export function zoneFindings(name: string, engine: Engine): Finding[] {
   const { enclosing, chosen } = engine.planner.router.routeOf(name);
-  if (!passesFilter(name, engine.parts.catalog.settings.domainFilter)) {
+  if (!passesFilter(name, engine.parts.desired.settings.domainFilter)) {
     return [
       {
         stage: 'Wanted',
@@ -41,7 +41,7 @@ export function zoneFindings(name: string, engine: Engine): Finding[] {
       engine.reader.error?.message ?? `No zone holds ${name}; create the zone, or check the zone and domain filters.`;
     return [{ stage: 'Provider', facts: [], problem }];
   }
-  const zones = enclosing.filter((zone) => chosen.includes(zone) || zone.contents?.marksAt(name).length);
+  const zones = enclosing.filter((zone) => chosen.includes(zone) || zone.contents?.ownedAt(name).length);
   return zones.flatMap((zone): Finding[] => {
     const { contents, listingError } = zone;
     if (!contents) return [{ stage: 'Provider', facts: [], problem: listingError?.message }];
@@ -70,14 +70,14 @@ function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, {
     return `${claim.owner}${owner.holds(claim) ? ' (us)' : cluster} for ${claim.resource}${claim.share ? ', shared' : ''}${parked}`;
   };
   const facts = contents.at(name).map((set) => {
-    const { ours, rivals } = standingOf(set, [], {
+    const { ours, rivals } = ownershipOf(set, [], {
       owner,
       contents,
-      mayWriteAt: (place) => place.endsWith(`.${zone.name}`),
+      mayWriteAt: (markerName) => markerName.endsWith(`.${zone.name}`),
     });
     return `${showType(set)}: ${[...ours.map(({ claim }) => claim), ...rivals].map(describeClaim).join('; ') || 'nobody'}`;
   });
-  const skip = zone.agenda.planAt(name)?.skips.find(({ kind }) => kind === 'conflict' || kind === 'held');
+  const skip = zone.queue.planAt(name)?.skips.find(({ kind }) => kind === 'conflict' || kind === 'held');
   const problem =
     skip &&
     `${keyOf(skip.key)} is ${skip.kind === 'held' ? 'no longer wanted, but is kept' : 'skipped'}: ${skip.reason}.`;
@@ -87,15 +87,15 @@ function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, {
 function providerFinding(name: string, zone: ManagedZone, contents: ZoneContents, engine: Engine): Finding {
   const stored = contents.at(name).map(describeSet);
   const facts = (stored.length > 0 ? stored : ['nothing']).map(
-    (it) => `${it}  in ${zone.name} (${engine.parts.account.provider.name})`,
+    (it) => `${it}  in ${zone.name} (${engine.parts.providerClient.provider.name})`,
   );
-  const { units = [], skips = [] } = zone.agenda.planAt(name) ?? {};
-  const obstacles = units.length > 0 ? engine.obstacles(zone) : undefined;
-  const skip = [...units.flatMap(({ id }) => obstacles?.get(id) ?? []), ...skips].find(
+  const { changeGroups = [], skips = [] } = zone.queue.planAt(name) ?? {};
+  const obstacles = changeGroups.length > 0 ? engine.obstacles(zone) : undefined;
+  const skip = [...changeGroups.flatMap(({ id }) => obstacles?.get(id) ?? []), ...skips].find(
     ({ kind }) => kind === 'failed' || kind === 'policy',
   );
   if (skip) return { stage: 'Provider', facts, problem: `${keyOf(skip.key)} is skipped: ${skip.reason}.` };
-  const pending = units.flatMap(({ actions }) => actions).map(describeAction);
+  const pending = changeGroups.flatMap(({ actions }) => actions).map(describeAction);
   const remedy = 'check that poddns run is up and leading, and see its log, or run poddns sync';
   return {
     stage: 'Provider',

@@ -1,8 +1,8 @@
 import { presentValue } from '../../dns/presentation.ts';
 import { sameProperties, sameValues, type RecordSet, type SetKey } from '../../dns/record-set.ts';
 import type { Action } from '../../plan/plan.ts';
-import { FORECAST_ADDRESS } from '../../records/objects.ts';
-import { printable, someOf } from '../../util/wording.ts';
+import { PREDICTED_ADDRESS } from '../../desired/objects.ts';
+import { printable, someOf } from '../../base/wording.ts';
 
 // A change in words, for plans, logs and Events alike.
 
@@ -12,7 +12,7 @@ const MOST_VALUES_SHOWN = 20;
 
 export function showValues(type: string, values: readonly string[]): string {
   const show = (value: string): string =>
-    value === FORECAST_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value);
+    value === PREDICTED_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value);
   return printable(values.length === 1 ? show(values[0] ?? '') : someOf(values.map(show), MOST_VALUES_SHOWN));
 }
 
@@ -71,7 +71,7 @@ export function setAsJson(set: RecordSet | undefined): object | undefined {
   return (
     set && {
       ttl: set.ttl,
-      values: set.values.filter((it) => it !== FORECAST_ADDRESS || set.type === 'TXT'),
+      values: set.values.filter((it) => it !== PREDICTED_ADDRESS || set.type === 'TXT'),
       properties: set.properties,
     }
   );

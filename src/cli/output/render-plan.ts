@@ -1,7 +1,7 @@
-import type { ObjectAction } from '../../cluster/ways-in.ts';
+import type { ObjectAction } from '../../expose/exposer.ts';
 import { kindOf } from '../../dns/change.ts';
-import { groupBy } from '../../util/groups.ts';
-import { counted, printable } from '../../util/wording.ts';
+import { groupBy } from '../../base/groups.ts';
+import { counted, printable } from '../../base/wording.ts';
 import type { Flags } from '../flags.ts';
 import { describeDetail, setAsJson, showType } from './describe.ts';
 import { totalsOf, type Entry, type Report } from './report.ts';
@@ -49,12 +49,12 @@ function sectionsOf({ entries, objects, provider }: Report, showsMarkers: boolea
     const where = zone.visibility === 'private' ? `${provider}, private ${zone.id}` : provider;
     return printable(`${zone.name} (${where}), Service ${service}${kind === 'adopt' ? ': adoptions' : ''}`);
   };
-  const objectRow = ({ kind, object, reason, forecast }: ObjectAction): Row => ({
+  const objectRow = ({ kind, object, reason, predicted }: ObjectAction): Row => ({
     kind,
     cells: [
       printable(object),
       '',
-      printable([kind === 'skip' && 'skipped:', reason, forecast && '(predicted)'].filter(Boolean).join(' ')),
+      printable([kind === 'skip' && 'skipped:', reason, predicted && '(predicted)'].filter(Boolean).join(' ')),
     ],
   });
   return [
@@ -70,10 +70,10 @@ function sectionsOf({ entries, objects, provider }: Report, showsMarkers: boolea
 }
 
 function rowsOf(entry: Entry, showsMarkers: boolean): Row[] {
-  const { kind, key, reason, cause, forecast } = entry;
+  const { kind, key, reason, cause, predicted } = entry;
   const verb =
     { adopt: 'adopt ', release: 'release ', skip: cause === 'held' ? 'held: ' : 'skipped: ' }[kind as string] ?? '';
-  const detail = describeDetail({ ...entry, reason: reason && verb + reason }) + (forecast ? '  (predicted)' : '');
+  const detail = describeDetail({ ...entry, reason: reason && verb + reason }) + (predicted ? '  (predicted)' : '');
   const markerRows = (showsMarkers ? entry.markers : []).map((marker): Row => ({
     kind: 'marker',
     cells: [marker.key.name, showType(marker.key), `${kindOf(marker)} ${describeDetail(marker)}`],
@@ -115,7 +115,7 @@ function summaryOf(report: Report): string {
   return `${[...parts, ...skipped].join(', ')}${scope}.`;
 }
 
-export function entryAsJson({ kind, zone, service, key, before, after, reason, cause, forecast }: Entry): object {
+export function entryAsJson({ kind, zone, service, key, before, after, reason, cause, predicted }: Entry): object {
   const outcome = kind === 'skip' ? { cause } : { action: kind, before: setAsJson(before), after: setAsJson(after) };
   return {
     zone: zone.name,
@@ -126,7 +126,7 @@ export function entryAsJson({ kind, zone, service, key, before, after, reason, c
     setIdentifier: key.setIdentifier,
     ...outcome,
     reason,
-    predicted: forecast || undefined,
+    predicted: predicted || undefined,
   };
 }
 
@@ -146,10 +146,10 @@ function planAsJson(report: Report, showsMarkers: boolean): object {
       .filter(({ kind }) => kind !== 'skip')
       .map((it) => ({ ...entryAsJson(it), markers: showsMarkers ? markersOf(it) : undefined })),
     skipped: entries.filter(({ kind }) => kind === 'skip').map(entryAsJson),
-    objects: objects.map(({ kind, forecast, ...rest }) => ({
+    objects: objects.map(({ kind, predicted, ...rest }) => ({
       action: kind,
       ...rest,
-      predicted: forecast || undefined,
+      predicted: predicted || undefined,
     })),
     notices,
     totals: totalsOf(report),

@@ -1,10 +1,10 @@
-import type { ObjectAction } from '../../cluster/ways-in.ts';
+import type { ObjectAction } from '../../expose/exposer.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { kindOf, type Change } from '../../dns/change.ts';
 import type { Action, ActionKind, Skip } from '../../plan/plan.ts';
 import type { Zone } from '../../provider/provider.ts';
-import { sentenceOf, type Notice } from '../../records/notice.ts';
-import { compareText } from '../../util/wording.ts';
+import { sentenceOf, type Notice } from '../../desired/notice.ts';
+import { compareText } from '../../base/wording.ts';
 
 /** One line of a plan. */
 export interface Entry extends Omit<Action, 'kind'> {
@@ -47,15 +47,15 @@ export function sortedNotices(notices: readonly Notice[]): Notice[] {
 }
 
 export function reportOf(engine: Engine): Report {
-  const { account, board, waysIn } = engine.parts;
+  const { providerClient, board, exposer } = engine.parts;
   const entries: Entry[] = [];
   for (const managed of engine.zones) {
-    const { zone, agenda } = managed;
+    const { zone, queue } = managed;
     const obstacles = engine.obstacles(managed);
     const skipped = ({ kind, ...skip }: Skip): Entry => ({ ...skip, kind: 'skip', cause: kind, zone, markers: [] });
-    for (const [, { units, skips }] of agenda.entries()) {
+    for (const [, { changeGroups, skips }] of queue.entries()) {
       entries.push(...skips.map(skipped));
-      for (const { id, actions, changes } of units) {
+      for (const { id, actions, changes } of changeGroups) {
         const obstacle = obstacles.get(id);
         const markers = changes.filter((change) => change.markerOf && kindOf(change) !== 'guard');
         if (obstacle) entries.push(skipped(obstacle));
@@ -64,16 +64,16 @@ export function reportOf(engine: Engine): Report {
       }
     }
   }
-  const objects = sortedBy(waysIn?.plan() ?? [], ({ service, object }) => `${service}\0${nameOrderOf(object)}`);
+  const objects = sortedBy(exposer?.plan() ?? [], ({ service, object }) => `${service}\0${nameOrderOf(object)}`);
   return {
-    provider: account.provider.name,
+    provider: providerClient.provider.name,
     entries: sortedBy(
       entries,
       ({ zone, service, key }) => `${zone.name}\0${zone.id}\0${service}\0${nameOrderOf(key.name)}\0${key.type}`,
     ),
     objects,
     notices: sortedNotices(board.current),
-    hasChanges: engine.zones.some(({ agenda }) => agenda.size > 0) || objects.some(({ kind }) => kind !== 'skip'),
+    hasChanges: engine.zones.some(({ queue }) => queue.size > 0) || objects.some(({ kind }) => kind !== 'skip'),
     isPartial: engine.errors.length > 0,
   };
 }

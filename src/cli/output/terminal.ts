@@ -1,5 +1,5 @@
 import picocolors from 'picocolors';
-import { sentenceOf, type Notice } from '../../records/notice.ts';
+import { sentenceOf, type Notice } from '../../desired/notice.ts';
 import type { Invocation } from '../command-table.ts';
 import type { Flags } from '../flags.ts';
 

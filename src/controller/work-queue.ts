@@ -1,0 +1,113 @@
+import {
+  hasRemarks,
+  PRIORITIES,
+  NO_PLAN,
+  type Action,
+  type Priority,
+  type NamePlan,
+  type Skip,
+  type ChangeGroup,
+} from '../plan/plan.ts';
+import type { Weight } from '../provider/provider.ts';
+
+/** A unit that is waiting to be sent. */
+export interface Task {
+  readonly changeGroup: ChangeGroup;
+  /** The queue's unit, when `unit` is only as much of it as can be sent now. */
+  readonly planned?: ChangeGroup;
+  readonly priority: Priority;
+  /** When the cluster's change that caused it was seen. */
+  readonly since: number | undefined;
+  weight: Weight | undefined;
+}
+
+export interface Cause {
+  readonly since: number | undefined;
+  readonly isPrompt: boolean;
+}
+
+/** One zone's current plan, in the order in which it is sent. It is replaced a name at a time. */
+export class WorkQueue {
+  readonly skipCounts: Record<Skip['kind'], number> = { conflict: 0, held: 0, policy: 0, failed: 0 };
+  private readonly plans = new Map<string, NamePlan>();
+  private readonly priorities: Record<Priority, Map<string, Task>> = {
+    move: new Map(),
+    removal: new Map(),
+    bulk: new Map(),
+  };
+
+  get size(): number {
+    const { move, removal, bulk } = this.priorities;
+    return move.size + removal.size + bulk.size;
+  }
+
+  sizeOf(priority: Priority): number {
+    return this.priorities[priority].size;
+  }
+
+  planAt(name: string): NamePlan | undefined {
+    return this.plans.get(name);
+  }
+
+  /** Each name that has something to do or to say. */
+  entries(): Iterable<[string, NamePlan]> {
+    return this.plans.entries();
+  }
+
+  task(id: string): Task | undefined {
+    return this.priorities.move.get(id) ?? this.priorities.removal.get(id) ?? this.priorities.bulk.get(id);
+  }
+
+  tasksAt(name: string): Task[] {
+    return this.plans.get(name)?.changeGroups.map(({ id }) => this.task(id) as Task) ?? [];
+  }
+
+  *tasks(priorities: readonly Priority[] = PRIORITIES): Iterable<Task> {
+    for (const priority of priorities) yield* this.priorities[priority].values();
+  }
+
+  set(name: string, plan: NamePlan, cause: Cause): void {
+    const before = this.plans.get(name) ?? NO_PLAN;
+    if (plan.changeGroups.length > 0 || hasRemarks(plan)) this.plans.set(name, plan);
+    else if (before !== NO_PLAN) this.plans.delete(name);
+    for (const { kind } of before.skips) this.skipCounts[kind]--;
+    for (const { kind } of plan.skips) this.skipCounts[kind]++;
+
+    for (const { id } of before.changeGroups)
+      if (!plan.changeGroups.some((changeGroup) => changeGroup.id === id)) this.drop(id);
+    for (const changeGroup of plan.changeGroups) {
+      const earlier = before.changeGroups.length > 0 ? this.task(changeGroup.id) : undefined;
+      const wasPromoted = earlier !== undefined && earlier.priority !== earlier.changeGroup.priority;
+      const priority = cause.isPrompt || wasPromoted ? 'move' : changeGroup.priority;
+      // A task that stays in its lane keeps its place, so that a busy name is not starved.
+      if (earlier && earlier.priority !== priority) this.drop(changeGroup.id);
+      this.priorities[priority].set(changeGroup.id, {
+        changeGroup,
+        priority,
+        since: earlier?.since ?? cause.since,
+        weight: undefined,
+      });
+    }
+  }
+
+  /**
+   * Strikes a name off if these units, stored just as they were sent, are its whole plan and only set its values. A
+   * second pass changes nothing, so it need not be planned again. Returns whether that was so.
+   */
+  strikeOff(name: string, written: ReadonlySet<ChangeGroup>): boolean {
+    const plan = this.plans.get(name);
+    if (!plan || hasRemarks(plan) || plan.toConfirm.length > 0 || plan.isUndecided) return false;
+    for (const changeGroup of plan.changeGroups)
+      if (!written.has(changeGroup) || !changeGroup.actions.every(onlySetsValues)) return false;
+    for (const { id } of plan.changeGroups) this.drop(id);
+    return this.plans.delete(name);
+  }
+
+  private drop(id: string): void {
+    if (!this.priorities.bulk.delete(id) && !this.priorities.move.delete(id)) this.priorities.removal.delete(id);
+  }
+}
+
+function onlySetsValues({ kind, reason }: Action): boolean {
+  return (kind === 'create' || kind === 'update') && reason === undefined;
+}

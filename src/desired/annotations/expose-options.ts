@@ -1,0 +1,184 @@
+import ipaddr from 'ipaddr.js';
+import { FAILSAFE_SCHEMA, load } from 'js-yaml';
+import { parseAddress } from '../../dns/addresses.ts';
+import { anyOf, quoted } from '../../base/wording.ts';
+import type { AnnotationReader } from './reader.ts';
+import type { Labels, Service, ServicePort } from '../objects.ts';
+import { EXTERNAL_DNS_PREFIXES, type RecordSettings } from '../settings.ts';
+
+export const EXPOSE_KINDS = ['LoadBalancer', 'NodePort', 'Ingress', 'HTTPRoute', 'TLSRoute'] as const;
+export type ExposeKind = (typeof EXPOSE_KINDS)[number];
+
+/** The kinds that each option applies to. */
+const OPTIONS: Readonly<Record<string, readonly ExposeKind[]>> = {
+  'expose-ports': EXPOSE_KINDS,
+  'expose-annotations': EXPOSE_KINDS,
+  'expose-class': ['LoadBalancer', 'Ingress'],
+  'expose-traffic-policy': ['LoadBalancer', 'NodePort'],
+  'expose-source-ranges': ['LoadBalancer'],
+  'expose-tls-secret': ['Ingress'],
+  'expose-gateway': ['HTTPRoute', 'TLSRoute'],
+  'expose-listener': ['HTTPRoute', 'TLSRoute'],
+  'expose-by': ['HTTPRoute'],
+  'expose-hostname': ['Ingress', 'HTTPRoute', 'TLSRoute'],
+};
+
+export const RESOLVE_IN_CLUSTER = 'resolve-in-cluster';
+export const EXPOSE_KEYS = ['expose', ...Object.keys(OPTIONS), RESOLVE_IN_CLUSTER];
+
+/** Starts the annotations in which poddns keeps notes on its own objects. */
+export const NOTE_PREFIX = 'expose.poddns/';
+const SOURCE_RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+/** external-dns reads names from these under its `--compatibility` modes. */
+const LEGACY_NAME_KEYS = ['zalando.org/dnsname', 'domainName', 'dns.alpha.kubernetes.io/'];
+
+const SUBDOMAIN = '[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?';
+const OBJECT_NAME = new RegExp(`^${SUBDOMAIN}$`);
+const QUALIFIED_NAME = new RegExp(`^(?:${SUBDOMAIN}/)?[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?$`);
+const GATEWAY = new RegExp(`^(?:([a-z0-9][a-z0-9-]{0,62}) ?/ ?)?(${SUBDOMAIN})$`);
+
+export interface ExposeOptions {
+  readonly kind: ExposeKind;
+  /** Exactly one for the kinds that route by name. */
+  readonly ports: readonly ServicePort[];
+  readonly annotations: Labels;
+  readonly className: string | undefined;
+  readonly trafficPolicy: 'Cluster' | 'Local' | undefined;
+  readonly sourceRanges: readonly string[];
+  readonly tlsSecret: string | undefined;
+  readonly gateway: { readonly namespace: string; readonly name: string } | undefined;
+  readonly listener: string | undefined;
+  /** Pods are reached at `<hostname>/<pod>`. */
+  readonly byPath: boolean;
+  /** `<hostname>` is routed too, to the Service itself. */
+  readonly routesHostname: boolean;
+}
+
+/** Whether clients share one address and are told apart by the name or path that they ask for. */
+export function isRouted(kind: ExposeKind): kind is 'Ingress' | 'HTTPRoute' | 'TLSRoute' {
+  return kind !== 'LoadBalancer' && kind !== 'NodePort';
+}
+
+export function readExposeOptions(
+  reader: AnnotationReader,
+  service: Service,
+  settings: RecordSettings,
+): ExposeOptions | undefined {
+  const kind = reader.keyword('expose', EXPOSE_KINDS);
+  if (!kind) return undefined;
+  requireAllowed(reader, 'expose', kind, settings);
+  // An option that is silently dropped, such as source ranges, could leave a port open to all.
+  for (const [key, kinds] of Object.entries(OPTIONS)) {
+    if (!kinds.includes(kind) && reader.text(key) !== undefined)
+      reader.faults.push(`${reader.fullName(key)} applies only to ${anyOf(kinds)}, not to ${kind}; remove it`);
+  }
+  if (service.type === 'ExternalName')
+    reader.faults.push(`${reader.fullName('expose')} needs pods, and an ExternalName Service has none; remove it`);
+  if ((kind === 'HTTPRoute' || kind === 'TLSRoute') && reader.text('expose-gateway') === undefined)
+    reader.faults.push(`${kind} needs a Gateway; name one in poddns/expose-gateway, as name or namespace/name`);
+
+  const named = (key: string, pattern: RegExp, expected: string): string | undefined =>
+    reader.value(key, (typed) => pattern.exec(typed)?.[0], expected);
+  const parseGateway = (typed: string): ExposeOptions['gateway'] => {
+    const [, namespace = service.namespace, name] = GATEWAY.exec(typed) ?? [];
+    return name ? { namespace, name } : undefined;
+  };
+  const byPath = reader.keyword('expose-by', ['host', 'path']) === 'path';
+  const routesHostname = reader.isTrue('expose-hostname');
+  if (byPath && routesHostname)
+    reader.faults.push(`${reader.fullName('expose-hostname')} would answer for unknown pods' paths too; remove it`);
+  return {
+    kind,
+    ports: readPorts(reader, service, kind),
+    annotations: readAnnotations(reader, settings),
+    className: named('expose-class', kind === 'Ingress' ? OBJECT_NAME : QUALIFIED_NAME, "a class's name"),
+    trafficPolicy: reader.keyword('expose-traffic-policy', ['Cluster', 'Local']),
+    sourceRanges: readSourceRanges(reader, service, kind),
+    tlsSecret: named('expose-tls-secret', OBJECT_NAME, "the name of a Secret in the Service's namespace"),
+    gateway: reader.value('expose-gateway', parseGateway, "a Gateway's name or namespace/name"),
+    listener: named('expose-listener', OBJECT_NAME, "the name of one of the Gateway's listeners"),
+    byPath,
+    routesHostname,
+  };
+}
+
+/** It needs no hostname, so it is read apart from the rest. */
+export function readResolveInCluster(reader: AnnotationReader, service: Service, settings: RecordSettings): boolean {
+  if (!reader.isTrue(RESOLVE_IN_CLUSTER)) return false;
+  requireAllowed(reader, RESOLVE_IN_CLUSTER, 'EndpointSlice', settings);
+  if (service.selector || service.type === 'ExternalName') {
+    reader.faults.push(
+      `${reader.fullName(RESOLVE_IN_CLUSTER)} is for a Service with no selector and no externalName; remove those, and list the name in an FQDN EndpointSlice`,
+    );
+  }
+  return true;
+}
+
+function requireAllowed(reader: AnnotationReader, key: string, kind: string, { allowExpose }: RecordSettings): void {
+  if (allowExpose.includes(kind)) return;
+  reader.faults.push(
+    `${reader.fullName(key)} asks for ${kind}, which is not allowed; have the operator add it to --allow-expose`,
+  );
+}
+
+function readPorts(reader: AnnotationReader, service: Service, kind: ExposeKind): readonly ServicePort[] {
+  const usable = service.ports.filter(({ protocol }) => !isRouted(kind) || protocol === 'TCP');
+  if (usable.length === 0) {
+    reader.faults.push(`${kind} needs a ${isRouted(kind) ? 'TCP ' : ''}port; add one to the Service`);
+    return [];
+  }
+  const choices = anyOf(usable.map(({ name, port }) => (name ? `${name} (${port})` : String(port))));
+  const parse = (typed: string): ServicePort[] | undefined => {
+    const matches = usable.filter(({ name, port }) => name === typed.toLowerCase() || String(port) === typed);
+    return matches.length > 0 ? matches : undefined;
+  };
+  const faults = reader.faults.length;
+  const asked = reader.list('expose-ports', parse, choices)?.flat();
+  const ports = usable.filter((port) => asked?.includes(port) ?? true);
+  if (isRouted(kind) && ports.length > 1 && reader.faults.length === faults)
+    reader.faults.push(`${kind} carries one port; set ${reader.fullName('expose-ports')} to ${choices}`);
+  return ports;
+}
+
+function readSourceRanges(reader: AnnotationReader, service: Service, kind: ExposeKind): readonly string[] {
+  const parse = (typed: string): string | undefined => {
+    const [, text = '', bits] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(typed) ?? [];
+    const address = parseAddress(text);
+    const range = address && `${address}/${Number(bits ?? (address.includes(':') ? 128 : 32))}`;
+    if (!range || !ipaddr.isValidCIDR(range)) return undefined;
+    // With host bits set, it is unclear whether the host or its network is meant.
+    const network = (range.includes(':') ? ipaddr.IPv6 : ipaddr.IPv4).networkAddressFromCIDR(range);
+    return parseAddress(network.toString()) === address ? range : undefined;
+  };
+  const asked = reader.list('expose-source-ranges', parse, 'networks such as 192.0.2.0/24, or single addresses');
+  const annotated = service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',').map((it) => it.trim());
+  const own = service.sourceRanges.length > 0 ? service.sourceRanges : (annotated?.filter(Boolean) ?? []);
+  if (own.length > 0 && kind !== 'LoadBalancer')
+    reader.faults.push(`${kind} cannot enforce the Service's source ranges; expose it by LoadBalancer, or remove them`);
+  return asked ?? own;
+}
+
+function readAnnotations(reader: AnnotationReader, { annotationPrefixes }: RecordSettings): Labels {
+  const key = 'expose-annotations';
+  const annotations = reader.value(key, parseTextMap, 'one "key: value" a line, or a JSON object of strings') ?? {};
+  const reserved = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES, ...LEGACY_NAME_KEYS, NOTE_PREFIX];
+  for (const name of Object.keys(annotations)) {
+    if (!QUALIFIED_NAME.test(name)) reader.reject(key, name, 'annotation keys such as example.com/key');
+    else if (reserved.some((start) => name.startsWith(start)))
+      reader.faults.push(
+        `${reader.fullName(key)} passes on ${quoted(name)}, but only this Service may ask for DNS records; remove that key`,
+      );
+  }
+  return annotations;
+}
+
+function parseTextMap(typed: string): Labels | undefined {
+  try {
+    // Every scalar stays text, as an annotation's value must.
+    const map: unknown = load(typed, { schema: FAILSAFE_SCHEMA });
+    const isMap = typeof map === 'object' && map !== null && !Array.isArray(map);
+    return isMap && Object.values(map).every((value) => typeof value === 'string') ? (map as Labels) : undefined;
+  } catch {
+    return undefined;
+  }
+}

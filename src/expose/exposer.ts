@@ -1,0 +1,46 @@
+import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey, Slice, ExternalEndpoint } from '../desired/objects.ts';
+import type { ServiceState } from '../desired/service-state.ts';
+
+/** A change to a Kubernetes object that poddns keeps, as a person reads it. */
+export interface ObjectAction {
+  readonly kind: 'create' | 'update' | 'delete' | 'skip';
+  readonly service: ServiceKey;
+  /** Such as `Ingress data/db-pods`. */
+  readonly object: string;
+  readonly reason?: string | undefined;
+  readonly predicted?: boolean | undefined;
+}
+
+export interface ExposerListener {
+  /** A Service's ways in have changed, or with none named, only progress was made. */
+  onChange(service?: ServiceKey): void;
+  /** All the notices that it now has for a Service. */
+  onNotices(service: ServiceKey, notices: readonly Notice[]): void;
+  onApplied(action: ObjectAction): void;
+  sawAnnotationGo(service: ServiceKey): boolean;
+}
+
+/** The seam between the path to DNS and the module that keeps Kubernetes objects. */
+export interface Exposer {
+  start(listener: ExposerListener): void;
+  /** Called each time that any Service has been worked out, also when it is not published or is gone. */
+  update(key: ServiceKey, serviceState: ServiceState | undefined, slices: readonly Slice[]): void;
+  /** Called after each round of planning once the zones have been tried, with the names whose holders may have changed. */
+  review(names: ReadonlySet<string>): void;
+  /** Keeps its identity until it changes. Undefined means not known yet, which leaves the pod's records alone. */
+  externalEndpoint(key: ServiceKey, podName: string): ExternalEndpoint | undefined;
+  /** Slices that it keeps itself, which are no input to records. */
+  isOwnSlice(slice: Slice): boolean;
+  /** What is left to do, and what cannot be done. */
+  plan(): ObjectAction[];
+  /** The objects that a Service has, one line each, for `explain`. */
+  describe(key: ServiceKey): string[];
+  /** Until this is called it only plans. It is called again when leadership is won; `mayWrite` is asked before each write. */
+  startWriting(mayWrite: () => boolean): void;
+  /** Its watches have synced or failed, and no write is under way or due, retries of failures apart. */
+  readonly isQuiet: boolean;
+  /** How many objects could not be written at their last try. */
+  readonly failures: number;
+  stop(): Promise<void>;
+}

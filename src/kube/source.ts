@@ -1,0 +1,29 @@
+import type { Node, Pod, Service, ServiceKey, Slice } from '../desired/objects.ts';
+
+/** Where Services and what they refer to come from: a cluster's watches, or manifests. */
+export interface Source {
+  /** Starts reading. `onChange` names a Service whose inputs changed, or none when only progress was made. */
+  start(onChange: (service?: ServiceKey) => void): void;
+  stop(): void;
+  /** Services and slices have been read whole. Nothing else may be asked until then. */
+  readonly hasSynced: boolean;
+  /** Nothing that has been asked for is still on its way. */
+  readonly isQuiet: boolean;
+  /** A watch has neither heard anything nor tried again for far longer than its timers allow. */
+  readonly isStuck: boolean;
+
+  service(key: ServiceKey): Service | undefined;
+  slices(key: ServiceKey): readonly Slice[];
+  /** Starts reading the Pods and Nodes that a published Service needs. Returns whether they have synced. */
+  require(service: Service, needsNodes: boolean): boolean;
+  release(key: ServiceKey): void;
+  pod(service: Service, name: string): Pod | undefined;
+  node(service: Service, name: string): Node | undefined;
+
+  coversNamespace(namespace: string): boolean;
+  absence(key: ServiceKey): 'confirmed' | 'unconfirmed' | 'not-in-input';
+  /** Asks whether a Service exists; `onChange` follows if it does not. */
+  confirmAbsence(key: ServiceKey): void;
+  /** Forgets which Services were found absent, so that the memory of them stays bounded. */
+  forgetAbsences(): void;
+}

@@ -1,0 +1,146 @@
+import {
+  NETWORK_STATUS_ANNOTATION,
+  READINESS_GATE,
+  type Endpoint,
+  type HostPort,
+  type Labels,
+  type Node,
+  type Pod,
+  type Service,
+  type Slice,
+} from '../desired/objects.ts';
+import type { RawEndpoint, RawNode, RawPod, RawService, RawSlice } from './schemas.ts';
+
+export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
+export const MANAGED_BY_LABEL = 'endpointslice.kubernetes.io/managed-by';
+export const SLICE_CONTROLLER = 'endpointslice-controller.k8s.io';
+
+const NO_LABELS: Labels = Object.freeze({});
+const NONE: readonly never[] = [];
+
+export function keyOfObject({ metadata }: { metadata?: { name?: string; namespace?: string } | undefined }): string {
+  return metadata?.namespace ? `${metadata.namespace}/${metadata.name}` : (metadata?.name ?? '');
+}
+
+function pick(labels: Labels | undefined, isWanted: (key: string) => boolean): Labels {
+  let picked: Record<string, string> | undefined;
+  for (const key in labels) if (isWanted(key)) (picked ??= {})[key] = labels[key] ?? '';
+  return picked ?? NO_LABELS;
+}
+
+export function trimService(raw: RawService): Service {
+  const { metadata, spec, status } = raw;
+  const type = spec?.type || 'ClusterIP';
+  const selector = spec?.selector;
+  return {
+    key: keyOfObject(raw),
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    createdAt: Date.parse(metadata.creationTimestamp ?? '') || Infinity,
+    labels: metadata.labels ?? NO_LABELS,
+    annotations: pick(metadata.annotations, (key) => key !== 'kubectl.kubernetes.io/last-applied-configuration'),
+    type,
+    headless: type === 'ClusterIP' && (spec?.clusterIP || spec?.clusterIPs?.[0]) === 'None',
+    selector: selector && Object.keys(selector).length > 0 && type !== 'ExternalName' ? selector : undefined,
+    ports: (spec?.ports ?? []).map(({ name, protocol, port, targetPort, nodePort, appProtocol }) => ({
+      name: name ?? '',
+      protocol: protocol || 'TCP',
+      port,
+      targetPort: targetPort || port,
+      nodePort: nodePort || undefined,
+      appProtocol,
+    })),
+    publishNotReadyAddresses: spec?.publishNotReadyAddresses ?? false,
+    externalName: spec?.externalName,
+    balancer: status?.loadBalancer?.ingress?.flatMap(({ ip, hostname }) => ip || hostname || []) ?? NONE,
+    sourceRanges: spec?.loadBalancerSourceRanges ?? NONE,
+  };
+}
+
+/** Undefined for a slice that belongs to no Service. Endpoints that `before` has too keep their identity. */
+export function trimSlice(raw: RawSlice, before?: Slice): Slice | undefined {
+  const { namespace, labels } = raw.metadata;
+  const serviceName = labels?.[SERVICE_NAME_LABEL];
+  if (!serviceName) return undefined;
+  const known = new Map(before?.endpoints.map((endpoint) => [endpoint.address, endpoint]));
+  const endpoints: Endpoint[] = [];
+  for (const it of raw.endpoints ?? NONE) {
+    const endpoint = trimEndpoint(it, namespace);
+    const twin = endpoint && before && known.get(endpoint.address);
+    if (endpoint) endpoints.push(twin && isSameEndpoint(twin, endpoint) ? twin : endpoint);
+  }
+  const ports = (raw.ports ?? []).flatMap(({ name, protocol, port }) =>
+    port ? { name: name ?? '', protocol: protocol || 'TCP', port } : [],
+  );
+  return {
+    key: keyOfObject(raw),
+    serviceKey: `${namespace}/${serviceName}`,
+    managedBy: labels[MANAGED_BY_LABEL],
+    addressType: raw.addressType ?? '',
+    ports: before && isSameData(before.ports, ports) ? before.ports : ports,
+    endpoints,
+  };
+}
+
+function trimEndpoint(raw: RawEndpoint, namespace: string | undefined): Endpoint | undefined {
+  const { addresses, conditions, hostname, nodeName, zone, targetRef } = raw;
+  const address = addresses?.[0];
+  // A hand-written slice must not be a way to read another namespace's pods.
+  const pod = targetRef?.kind === 'Pod' && (targetRef.namespace || namespace) === namespace ? targetRef : undefined;
+  if (!address) return undefined;
+  return { address, ready: conditions?.ready ?? true, hostname, nodeName, zone, podName: pod?.name, podUid: pod?.uid };
+}
+
+function isSameEndpoint(left: Endpoint, right: Endpoint): boolean {
+  for (const field in left) if (left[field as keyof Endpoint] !== right[field as keyof Endpoint]) return false;
+  return true;
+}
+
+/** For trimmed objects, whose fields are always in the same order. */
+export function isSameData(left: unknown, right: unknown): boolean {
+  return JSON.stringify(left) === JSON.stringify(right);
+}
+
+export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod {
+  const { metadata, spec, status } = raw;
+  const isRead = (key: string): boolean =>
+    key === NETWORK_STATUS_ANNOTATION || annotationPrefixes.some((it) => key.startsWith(it));
+  const hostPorts = hostPortsOf(spec?.initContainers, hostPortsOf(spec?.containers, []));
+  const hasGate = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE) ?? false;
+  return {
+    key: keyOfObject(raw),
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    labels: metadata.labels ?? NO_LABELS,
+    annotations: pick(metadata.annotations, isRead),
+    hostname: spec?.hostname || undefined,
+    nodeName: spec?.nodeName || undefined,
+    hostNetwork: spec?.hostNetwork ?? false,
+    hostAddresses: status?.hostIPs?.length
+      ? status.hostIPs.map(({ ip }) => ip)
+      : status?.hostIP
+        ? [status.hostIP]
+        : NONE,
+    hostPorts: hostPorts.length > 0 ? hostPorts.slice() : NONE,
+    awaitsDns: hasGate && !status?.conditions?.some((it) => it.type === READINESS_GATE && it.status === 'True'),
+  };
+}
+
+function hostPortsOf(containers: NonNullable<RawPod['spec']>['containers'], found: HostPort[]): HostPort[] {
+  for (const { ports = NONE } of containers ?? NONE) {
+    for (const { containerPort, hostPort, protocol } of ports)
+      if (hostPort) found.push({ containerPort, hostPort, protocol: protocol || 'TCP' });
+  }
+  return found;
+}
+
+export function trimNode(raw: RawNode): Node {
+  const addressesOf = (wanted: string): string[] =>
+    (raw.status?.addresses ?? []).filter(({ type }) => type === wanted).map(({ address }) => address);
+  return {
+    key: raw.metadata.name,
+    externalAddresses: addressesOf('ExternalIP'),
+    internalAddresses: addressesOf('InternalIP'),
+  };
+}

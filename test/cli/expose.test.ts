@@ -1,0 +1,169 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { readFlags } from '../../src/cli/flag-values.ts';
+import { recordSettingsOf } from '../../src/cli/settings.ts';
+import { trimService } from '../../src/kube/trim.ts';
+import { distinctLabel } from '../../src/expose/objects.ts';
+import { readService } from '../../src/desired/annotations/service-config.ts';
+import { runPoddns } from '../lab/poddns.ts';
+import { tempDir } from '../lab/process.ts';
+import { workload } from '../lab/workloads.ts';
+
+const EVERY_KIND = 'LoadBalancer,NodePort,Ingress,HTTPRoute,TLSRoute,EndpointSlice';
+const own = (options) => Object.fromEntries(Object.entries(options).map(([key, value]) => [`poddns/${key}`, value]));
+
+function read(options, { serviceSpec = {}, allow = EVERY_KIND } = {}) {
+  const [service] = workload({ name: 'db', annotations: own({ hostname: 'db.example.com', ...options }), serviceSpec });
+  const reading = readService(
+    trimService(service),
+    recordSettingsOf(readFlags(new Map([['allow-expose', [allow]]]), {})),
+  );
+  if (reading.excluded) throw new Error(reading.excluded);
+  return { expose: reading.config.expose, faults: reading.faults.join('\n') };
+}
+
+describe('options', () => {
+  const balancer = { expose: 'LoadBalancer' };
+  const route = { expose: 'HTTPRoute', 'expose-gateway': 'edge' };
+  const twoPorts = {
+    ports: [
+      { name: 'sql', port: 3306 },
+      { name: 'debug', port: 80 },
+    ],
+  };
+
+  test.each([
+    [
+      { ...balancer, 'expose-annotations': 'a.io/on: true\r\na.io/size: 010\r\n' },
+      { annotations: { 'a.io/on': 'true', 'a.io/size': '010' } },
+    ],
+    [{ ...balancer, 'expose-annotations': '{"a.io/on": "true"}' }, { annotations: { 'a.io/on': 'true' } }],
+    [
+      { ...balancer, 'expose-source-ranges': '10.0.0.0/8, 192.0.2.1\n2001:DB8::/32' },
+      { sourceRanges: ['10.0.0.0/8', '192.0.2.1/32', '2001:db8::/32'] },
+    ],
+    [
+      { expose: ' nodeport ', 'expose-traffic-policy': 'LOCAL', 'expose-class': '' },
+      { kind: 'NodePort', trafficPolicy: 'Local' },
+    ],
+    [route, { gateway: { namespace: 'default', name: 'edge' }, byPath: false }],
+    [
+      { ...route, 'expose-gateway': 'infra / edge', 'expose-by': 'Path' },
+      { gateway: { namespace: 'infra', name: 'edge' }, byPath: true },
+    ],
+  ])('reads %j', (options, expose) => expect(read(options)).toMatchObject({ expose, faults: '' }));
+
+  test.each([
+    [{ expose: 'HTTPRoute' }, 'needs a Gateway'],
+    [{ ...route, 'expose-gateway': 'a/b/c' }, '"a/b/c"'],
+    [{ ...route, 'expose-by': 'path', 'expose-hostname': 'true' }, 'unknown pods'],
+    [{ expose: 'NodePort', 'expose-source-ranges': '10.0.0.0/8' }, 'applies only to LoadBalancer'],
+    [{ ...balancer, 'expose-source-ranges': '10.0.0.1/8' }, '"10.0.0.1/8"'],
+    [{ ...balancer, 'expose-source-ranges': '10.0.0.0/33' }, '"10.0.0.0/33"'],
+    [{ ...balancer, 'expose-ports': 'nope' }, 'main (9092)'],
+    [{ ...balancer, 'expose-annotations': 'a=b' }, '"key: value"'],
+    [{ ...balancer, 'expose-annotations': 'a: [b]' }, '"key: value"'],
+    [{ ...balancer, 'expose-annotations': 'not a key: b' }, '"not a key"'],
+    [{ ...balancer, 'expose-port': 'main' }, 'the nearest is poddns/expose-ports'],
+    [{ 'resolve-in-cluster': 'true' }, 'no selector'],
+    [{ hostname: '', 'resolve-in-cluster': 'maybe' }, '"maybe"'],
+  ])('refuses %j', (options, fault) => expect(read(options).faults).toContain(fault));
+
+  test.each([
+    'poddns/hostname',
+    'external-dns.kubernetes.io/controller',
+    'external-dns.alpha.kubernetes.io/hostname',
+    'zalando.org/dnsname',
+    'expose.poddns/pod',
+  ])('does not pass on %s', (key) => {
+    expect(read({ ...balancer, 'expose-annotations': `${key}: x` }).faults).toContain(`passes on "${key}"`);
+  });
+
+  test('a route among several ports must be told which', () => {
+    expect(read(route, { serviceSpec: twoPorts }).faults).toContain('sql (3306) or debug (80)');
+    expect(read({ ...route, 'expose-ports': '80' }, { serviceSpec: twoPorts }).expose.ports).toMatchObject([
+      { name: 'debug' },
+    ]);
+  });
+
+  test("the Service's own source ranges are never dropped", () => {
+    const serviceSpec = { loadBalancerSourceRanges: ['10.0.0.0/8'] };
+    expect(read(balancer, { serviceSpec }).expose.sourceRanges).toEqual(['10.0.0.0/8']);
+    expect(read(route, { serviceSpec }).faults).toContain('cannot enforce');
+  });
+
+  test('a kind must be allowed', () => {
+    expect(read(balancer, { allow: 'Ingress' }).faults).toContain('add it to --allow-expose');
+  });
+});
+
+test('names that must be altered stay valid and apart', () => {
+  const long = 'x'.repeat(250);
+  const labels = ['db-a-b', 'db-a.b', 'db-A-b', `${long}1`, `${long}2`, '///'].map(distinctLabel);
+  expect(new Set(labels).size).toBe(labels.length);
+  for (const label of labels) expect(label).toMatch(/^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$/);
+});
+
+describe('with manifests, and no cluster to reach', () => {
+  const run = (command, ...flags) =>
+    runPoddns([
+      command,
+      '--provider=zonefile',
+      `--zonefile-dir=${tempDir()}`,
+      '--domain-filter=example.com',
+      '--txt-owner-id=test',
+      `--allow-expose=${EVERY_KIND}`,
+      '-ojson',
+      ...flags,
+    ]);
+
+  test.each([
+    [
+      'expose-ingress',
+      [
+        'EndpointSlice default/db-db-0-ipv4',
+        'EndpointSlice default/db-db-1-ipv4',
+        'Ingress default/db-pods',
+        'Service default/db-db-0',
+        'Service default/db-db-1',
+      ],
+    ],
+    [
+      'expose-http-host',
+      [
+        'EndpointSlice default/worker-worker-?-ipv4',
+        'HTTPRoute default/worker-worker-?',
+        'Service default/worker-worker-?',
+      ],
+    ],
+    ['expose-load-balancer', ['Service default/mongo-mongo-0', 'Service default/mongo-mongo-1']],
+  ])('diff predicts the objects of %s', async (example, objects) => {
+    const { code, stdout, stderr } = await run('diff', '-f', `docs/examples/${example}.yaml`);
+    expect({ code, stderr }).toEqual({ code: 1, stderr: '' });
+    expect(JSON.parse(stdout).objects).toMatchObject(
+      objects.map((object) => ({ action: 'create', object, predicted: true })),
+    );
+  });
+
+  test('sync says that it writes no object, and publishes no pod address', async () => {
+    const metadata = { name: 'db-0', labels: { 'kubernetes.io/service-name': 'db' } };
+    const endpoints = [{ addresses: ['10.0.0.1'], targetRef: { kind: 'Pod', name: 'db-0' } }];
+    const file = join(tempDir(), 'db.json');
+    const [service] = workload({
+      name: 'db',
+      annotations: own({ hostname: 'db.example.com', expose: 'LoadBalancer' }),
+    });
+    const slice = {
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata,
+      addressType: 'IPv4',
+      endpoints,
+    };
+    writeFileSync(file, JSON.stringify([service, slice, { apiVersion: 'v1', kind: 'Pod', metadata }]));
+    const { code, stdout } = await run('sync', '-f', file);
+    const { objects, changes } = JSON.parse(stdout);
+    expect({ code, changes }).toEqual({ code: 0, changes: [] });
+    expect(objects).toMatchObject(Array(2).fill({ action: 'skip', reason: 'no object is written under -f' }));
+  });
+});
