@@ -55,7 +55,7 @@ export default defineConfig(
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
   layerRules,
   {
-    files: ['providers/**'],
+    files: ['providers/*/**'],
     rules: {
       'no-restricted-imports': [
         'error',

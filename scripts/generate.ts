@@ -7,9 +7,11 @@ import { chartReadme, valuesSchema } from './generate/chart-values.ts';
 import { dashboard } from './generate/dashboard.ts';
 import { flagReference } from './generate/flags.ts';
 import { manifests } from './generate/manifests.ts';
+import { providerIndex } from './generate/providers.ts';
 
 // The manifests come last, since Helm reads the schema.
 const generators: Record<string, () => string | Promise<string>> = {
+  'providers/index.ts': providerIndex,
   'charts/poddns/values.schema.json': valuesSchema,
   'charts/poddns/README.md': chartReadme,
   'charts/poddns/files/dashboard.json': dashboard,

@@ -1,3 +1,4 @@
+import { PROVIDERS } from '../../providers/index.ts';
 import type { FlagGroup, Flags } from './flags.ts';
 import type { Logger } from './logger.ts';
 
@@ -22,7 +23,7 @@ export interface CommandSpec {
   readonly load: () => Promise<Handler>;
 }
 
-const ZONES: FlagGroup[] = ['Ownership', 'Provider', 'Route 53', 'Cloudflare', 'RFC 2136', 'Webhook', 'Zone files'];
+const ZONES: FlagGroup[] = ['Ownership', 'Provider', ...PROVIDERS.map(({ title }) => title)];
 const PIPELINE: FlagGroup[] = ['Cluster', 'Records', ...ZONES];
 const PLAN_FORMATS = ['text', 'json', 'markdown'];
 const ON_ROUTE53 = '--provider route53 --txt-owner-id prod';

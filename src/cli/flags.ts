@@ -1,8 +1,4 @@
-import { flags as cloudflare } from '../../providers/cloudflare/flags.ts';
-import { flags as rfc2136 } from '../../providers/rfc2136/flags.ts';
-import { flags as route53 } from '../../providers/route53/flags.ts';
-import { flags as webhook } from '../../providers/webhook/flags.ts';
-import { flags as zonefile } from '../../providers/zonefile/flags.ts';
+import { PROVIDERS } from '../../providers/index.ts';
 import { RECORD_TYPES } from '../dns/record-set.ts';
 import { POLICIES } from '../plan/plan.ts';
 import type { FlagSet, FlagValues } from '../provider/flags.ts';
@@ -149,14 +145,14 @@ const ownership = {
   },
 } as const satisfies FlagSet;
 
-export const PROVIDER_NAMES = ['route53', 'cloudflare', 'rfc2136', 'webhook', 'zonefile'] as const;
+export const PROVIDER_NAMES = PROVIDERS.flatMap(({ names }) => names);
 
 const provider = {
   provider: {
     kind: 'text',
     default: 'zonefile',
     choices: PROVIDER_NAMES,
-    synonyms: { aws: 'route53' },
+    synonyms: Object.fromEntries(PROVIDERS.flatMap(({ synonyms = {} }) => Object.entries(synonyms))),
     description: 'Where the zones are',
   },
   'zone-id-filter': { kind: 'list', placeholder: 'id', description: 'Only zones with these ids' },
@@ -224,32 +220,39 @@ const logging = {
   'log-format': { kind: 'text', default: 'text', choices: ['text', 'json'], description: 'Format of logs and notices' },
 } as const satisfies FlagSet;
 
-/** By the heading that they have in help. */
-export const FLAG_GROUPS = {
+const GROUPS_BEFORE_PROVIDERS = {
   Input: input,
   Cluster: cluster,
   Records: records,
   Ownership: ownership,
   Provider: provider,
-  'Route 53': route53,
-  Cloudflare: cloudflare,
-  'RFC 2136': rfc2136,
-  Webhook: webhook,
-  'Zone files': zonefile,
+} as const;
+
+const GROUPS_AFTER_PROVIDERS = {
   Controller: controller,
   Writing: writing,
   Confirming: confirming,
   Releasing: releasing,
   Output: output,
   Logging: logging,
-} as const satisfies Record<string, FlagSet>;
+} as const;
 
-export type FlagGroup = keyof typeof FLAG_GROUPS;
+/** By the heading that they have in help. */
+export const FLAG_GROUPS: Readonly<Record<string, FlagSet>> = {
+  ...GROUPS_BEFORE_PROVIDERS,
+  ...Object.fromEntries(PROVIDERS.map(({ title, flags }) => [title, flags])),
+  ...GROUPS_AFTER_PROVIDERS,
+};
+
+/** A key of FLAG_GROUPS. */
+export type FlagGroup = string;
+type CommonGroups = typeof GROUPS_BEFORE_PROVIDERS & typeof GROUPS_AFTER_PROVIDERS;
 
 type AllOf<Union> = (Union extends unknown ? (each: Union) => void : never) extends (all: infer All) => void
   ? All
   : never;
-type AllFlags = AllOf<(typeof FLAG_GROUPS)[FlagGroup]>;
+type AllFlags = AllOf<CommonGroups[keyof CommonGroups]>;
+/** The providers' own flags are in it too, but only they read those. */
 export type Flags = FlagValues<{ [Name in keyof AllFlags]: AllFlags[Name] }>;
 
 export const ALL_FLAGS = Object.assign({}, ...Object.values(FLAG_GROUPS)) as FlagSet;

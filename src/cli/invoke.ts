@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import { PROVIDERS } from '../../providers/index.ts';
 import { UsageError } from '../base/errors.ts';
 import { parseKeyword } from '../base/typed.ts';
 import { anyOf, quoted } from '../base/wording.ts';
@@ -14,8 +15,7 @@ export async function invoke({ name, spec, typed, argument }: Parsed): Promise<n
     const given = readFlags(typed, process.env);
     const secrets = [
       ...secretsIn(given),
-      process.env['AWS_SECRET_ACCESS_KEY'] ?? '',
-      process.env['AWS_SESSION_TOKEN'] ?? '',
+      ...PROVIDERS.flatMap(({ secretVariables = [] }) => secretVariables.map((name) => process.env[name] ?? '')),
     ];
     const { formats = ['text'], groups } = spec;
     const output = given.output === undefined || !spec.formats ? formats[0] : parseKeyword(given.output, formats);

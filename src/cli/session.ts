@@ -17,25 +17,28 @@ import type { Provider } from '../provider/provider.ts';
 import { DesiredState } from '../desired/desired-state.ts';
 import { createExposer } from './expose.ts';
 import type { Flags } from './flags.ts';
-import { domainFilterOf, domainsOf, namespacesOf, ownerOf, recordSettingsOf, resolversOf } from './settings.ts';
-import { tuneV8 } from './v8-settings.ts';
+import {
+  domainFilterOf,
+  domainsOf,
+  namespacesOf,
+  ownerOf,
+  providerOf,
+  recordSettingsOf,
+  resolversOf,
+} from './settings.ts';
 
 const FILES_CLUSTER = 'files';
 const STOP_GRACE_MS = 10_000;
 const MOST_TRIES = 3;
 const MOST_THROTTLED_TRIES = 10;
 
-const PROVIDERS = {
-  route53: () => import('../../providers/route53/index.ts'),
-  cloudflare: () => import('../../providers/cloudflare/index.ts'),
-  rfc2136: () => import('../../providers/rfc2136/index.ts'),
-  webhook: () => import('../../providers/webhook/index.ts'),
-  zonefile: () => import('../../providers/zonefile/index.ts'),
-};
-
 export async function openProvider(flags: Flags): Promise<Provider> {
-  const { createProvider } = await PROVIDERS[flags.provider]();
-  return createProvider(flags, { domainFilter: domainFilterOf(flags), zoneIds: flags['zone-id-filter'] });
+  const module = await providerOf(flags).load();
+  return module.createProvider(flags as never, {
+    name: flags.provider,
+    domainFilter: domainFilterOf(flags),
+    zoneIds: flags['zone-id-filter'],
+  });
 }
 
 export async function openApi(flags: Flags): Promise<HttpApi> {
@@ -163,7 +166,6 @@ export class Session {
     const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
     const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
     const environment = needsCluster ? await this.environment() : undefined;
-    tuneV8();
     let source: Source;
     if (environment && readsServices) {
       source = new LiveSource(environment, scope);

@@ -1,5 +1,7 @@
 import { isIP } from 'node:net';
 import { crc32 } from 'node:zlib';
+import { PROVIDERS } from '../../providers/index.ts';
+import type { ProviderDefinition } from '../provider/definition.ts';
 import { isLegalName, parseName, type DomainFilter } from '../dns/names.ts';
 import { RECORD_TYPES } from '../dns/record-set.ts';
 import { Owner } from '../ownership/owner.ts';
@@ -16,6 +18,10 @@ import type { Flags } from './flags.ts';
 
 function reject(flag: string, value: string, expected: string): never {
   throw new UsageError(`--${flag} has the bad value ${quoted(value)}; use ${expected}.`);
+}
+
+export function providerOf(flags: Flags): ProviderDefinition {
+  return PROVIDERS.find(({ names }) => names.includes(flags.provider)) as ProviderDefinition;
 }
 
 export function domainsOf(flags: Flags, flag: 'domain-filter' | 'exclude-domains' | 'resolve-domains'): string[] {

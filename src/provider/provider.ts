@@ -96,6 +96,8 @@ export interface Provider {
 
 /** What a provider is told besides its own flags. */
 export interface ProviderContext {
+  /** The value of `--provider`, for a folder that serves several. */
+  readonly name: string;
   readonly domainFilter: DomainFilter;
   /** `--zone-id-filter`; empty allows every zone. */
   readonly zoneIds: readonly string[];

@@ -4,7 +4,7 @@ import { expectCurrent } from '../support/generated.ts';
 
 test('the files that `npm run generate` writes without Helm are current', async () => {
   const chartFiles = ['values.schema.json', 'README.md', 'files/dashboard.json'].map((it) => `charts/poddns/${it}`);
-  await expectCurrent(['docs/flags.md', ...chartFiles]);
+  await expectCurrent(['providers/index.ts', 'docs/flags.md', ...chartFiles]);
 });
 
 test("the chart installs the package's version", () => {

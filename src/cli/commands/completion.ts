@@ -15,7 +15,7 @@ interface Completable {
 
 function flagsOf({ groups, formats }: CommandSpec): Completable[] {
   return groups.flatMap((group) =>
-    Object.entries<Flag>(FLAG_GROUPS[group]).map(([name, flag]) => {
+    Object.entries<Flag>(FLAG_GROUPS[group] ?? {}).map(([name, flag]) => {
       const takesFile = flag.kind === 'secret' || ['file', 'path', 'folder'].includes(flag.placeholder ?? '');
       return {
         spellings: [`--${presentFlag(name, flag).name}`, ...(flag.short ? [`-${flag.short}`] : [])],

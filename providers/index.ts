@@ -1,0 +1,9 @@
+// Generated from the folders beside this file by `npm run generate`.
+import type { ProviderDefinition } from '../src/provider/definition.ts';
+import { definition as cloudflare } from './cloudflare/definition.ts';
+import { definition as rfc2136 } from './rfc2136/definition.ts';
+import { definition as route53 } from './route53/definition.ts';
+import { definition as webhook } from './webhook/definition.ts';
+import { definition as zonefile } from './zonefile/definition.ts';
+
+export const PROVIDERS: readonly ProviderDefinition[] = [cloudflare, rfc2136, route53, webhook, zonefile];

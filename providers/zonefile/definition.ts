@@ -1,0 +1,9 @@
+import type { ProviderDefinition } from '../../src/provider/definition.ts';
+import { flags } from './flags.ts';
+
+export const definition: ProviderDefinition<typeof flags> = {
+  names: ['zonefile'],
+  title: 'Zone files',
+  flags,
+  load: () => import('./index.ts'),
+};
