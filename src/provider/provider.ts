@@ -59,6 +59,13 @@ export interface Capabilities {
   readonly setIdentifiers: boolean;
 }
 
+/** One line of `poddns check`. A warning is something to mend that does not stop a run. */
+export interface CheckResult {
+  readonly check: string;
+  readonly status: 'ok' | 'warning' | 'failed';
+  readonly message: string;
+}
+
 export interface Provider {
   readonly name: string;
   readonly capabilities: Capabilities;
@@ -88,6 +95,8 @@ export interface Provider {
 
   /** Whether the name servers answer with a write yet. Absent where they do once it is accepted. */
   isLive?(receipt: string, caller: Caller): Promise<boolean>;
+  /** Tests of its own for `poddns check`, given the zones that were read. It writes nothing. */
+  check?(zones: readonly Zone[], caller: Caller): Promise<CheckResult[]>;
   /** The `host:port` that answers for the zones, where the provider is itself a name server. */
   readonly nameServer?: string | undefined;
   /** Drops open connections. */

@@ -116,7 +116,7 @@ describe('flags', () => {
       complete('diff', '--pol'),
       complete('records', '-o', ''),
       complete('run', '--provider', '=', 'r'),
-    ]).toEqual(['records release', '--policy', 'table json zone', 'route53 rfc2136']);
+    ]).toEqual(['records release', '--policy', 'table json zone', 'rfc2136 route53']);
   });
 });
 

@@ -42,6 +42,14 @@ export async function checkZones(list: Checklist, engine: Engine, flags: Flags, 
     )}.`,
   );
 
+  const { providerClient } = parts;
+  const own = await list.attempt('provider', () =>
+    providerClient.provider.check?.(
+      read.map(({ zone }) => zone),
+      providerClient.caller(),
+    ),
+  );
+  for (const { check, status, message } of own ?? []) list.add(check, status, message);
   for (const zone of read) checkQuota(list, zone);
   const client = flags.resolver.length > 0 ? await clientFor(flags, undefined) : undefined;
   for (const zone of read) {

@@ -6,12 +6,13 @@ import { passesFilter } from '../../dns/names.ts';
 import { sentenceOf } from '../../desired/notice.ts';
 import { counted, printable } from '../../base/wording.ts';
 import { missingPermissions, permissionsFor } from '../check/permissions.ts';
-import { Checklist, type Result } from '../check/result.ts';
+import { Checklist } from '../check/result.ts';
 import { checkZones } from '../check/zones.ts';
 import type { Handler } from '../command-table.ts';
 import type { Flags } from '../flags.ts';
 import { sortedNotices } from '../output/report.ts';
 import { aligned, colorsFor, jsonLines, print } from '../output/terminal.ts';
+import type { CheckResult } from '../../provider/provider.ts';
 import { openApi, Session, type SessionOptions } from '../session.ts';
 import { ownerIdOf, recordSettingsOf } from '../settings.ts';
 import { planOnce } from './plan.ts';
@@ -101,8 +102,8 @@ function checkServices(list: Checklist, { desired, board }: PublisherParts, engi
   );
 }
 
-function render(results: readonly Result[], flags: Flags): string[] {
-  const count = (wanted: Result['status']): number => results.filter(({ status }) => status === wanted).length;
+function render(results: readonly CheckResult[], flags: Flags): string[] {
+  const count = (wanted: CheckResult['status']): number => results.filter(({ status }) => status === wanted).length;
   if (flags.output === 'json')
     return jsonLines({ checks: results, failed: count('failed'), warnings: count('warning') });
   const { green, yellow, red } = colorsFor(flags);
