@@ -1,10 +1,20 @@
 import { backoffMs, sleep } from '../base/clock.ts';
-import { ClusterError, hasStatus, LEASES, type Collection, type ObjectMeta, type WatchEvent } from './api.ts';
-import type { InformerEnvironment } from './informer.ts';
+import { withDeadline } from '../base/deadline.ts';
+import {
+  ClusterError,
+  hasStatus,
+  LEASES,
+  type Call,
+  type Collection,
+  type ObjectMeta,
+  type WatchEvent,
+} from './api.ts';
+import { relistAll, type InformerEnvironment } from './informer.ts';
 
-/** Of the lease's duration: how long a renewal lets us lead, and how often we renew. */
+/** Fractions of the lease's duration: how long a renewal lets us lead, and how often we renew. */
 const LEADS_FOR = 2 / 3;
 const RENEWS_EVERY = 2 / 15;
+const RELEASE_DEADLINE_MS = 2000;
 
 interface Lease {
   metadata: ObjectMeta;
@@ -30,16 +40,18 @@ export interface ElectionOptions extends Omit<InformerEnvironment, 'follows'> {
 
 /** Leader election on a Lease, with client-go's rules: a lease expires by our own clock, from when we saw it change. */
 export class Election {
-  /** It has led or stood by, so it has the rights that it needs. */
+  /** True once this replica has renewed or watched the Lease, which shows that it has the permissions to. */
   hasContact = false;
   private readonly collection: Collection;
   private readonly stopping = new AbortController();
   private readonly finished: Promise<void>;
   private lease: Lease | undefined;
-  private lastVersion: string | undefined;
+  /** Unlike `lease`, this is kept after an error. */
+  private lastSeen: Lease | undefined;
+  /** When we last saw the Lease change. */
   private seenAt = 0;
   private leadsUntil = { elapsed: 0, now: 0 };
-  private isInOffice = false;
+  private wasLeader = false;
 
   constructor(private readonly options: ElectionOptions) {
     this.collection = { ...LEASES, namespace: options.namespace };
@@ -60,9 +72,7 @@ export class Election {
     if (this.lease?.spec?.holderIdentity !== this.options.identity) return;
     const body = { ...this.lease, spec: { ...this.lease.spec, holderIdentity: '' } };
     // If this fails, the lease expires by itself.
-    await this.within(2000, (signal) => this.options.api.call({ verb: 'update', ...this.address, body, signal })).catch(
-      () => undefined,
-    );
+    await this.call({ verb: 'update', ...this.address, body }, RELEASE_DEADLINE_MS).catch(() => undefined);
   }
 
   private get address(): { collection: Collection; name: string } {
@@ -75,7 +85,7 @@ export class Election {
     await Promise.resolve();
     for (let failures = 0; !signal.aborted;) {
       try {
-        await this.turn();
+        await this.renewOrWait();
         failures = 0;
       } catch (error) {
         this.lease = undefined;
@@ -88,7 +98,7 @@ export class Election {
     }
   }
 
-  private async turn(): Promise<void> {
+  private async renewOrWait(): Promise<void> {
     const { clock, durationMs, identity } = this.options;
     if (!this.lease) await this.read();
     if (!this.lease) await this.create();
@@ -105,35 +115,31 @@ export class Election {
   }
 
   private see(lease: Lease | undefined): void {
-    const version = lease?.metadata.resourceVersion;
-    if (version !== this.lastVersion) this.seenAt = this.options.clock.elapsed();
-    this.lastVersion = version;
-    this.lease = lease;
+    const before = this.lastSeen;
+    if (!isSameLease(lease, before)) this.seenAt = this.options.clock.elapsed();
+    this.lease = this.lastSeen = lease;
   }
 
   private async read(): Promise<void> {
-    const get = (signal: AbortSignal): Promise<Lease> =>
-      this.options.api.call({ verb: 'get', ...this.address, signal });
-    try {
-      this.see(await this.within(this.options.durationMs / 3, get));
-    } catch (error) {
+    const lease = await this.call({ verb: 'get', ...this.address }).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
-      this.see(undefined);
-    }
+      return undefined;
+    });
+    // A Lease that has gone, or gone back to an older version, is a sign that etcd was restored. The informers must
+    // hear of it before a takeover, because a takeover replaces their dead watches before they notice the outage.
+    const versionOf = (it: Lease | undefined): number => Number(it?.metadata.resourceVersion ?? 0);
+    if (versionOf(lease) < versionOf(this.lastSeen)) relistAll(this.options.api);
+    this.see(lease);
   }
 
-  /** It starts vacant, so that a replica that could not renew it never leads. */
+  /** The Lease is created without a holder, so that a replica that may not update it never leads. */
   private async create(): Promise<void> {
-    const { api, durationMs, name } = this.options;
-    const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: { name } };
-    const { collection } = this;
-    this.see(
-      await this.within(durationMs / 3, (signal) => api.call<Lease>({ verb: 'create', collection, body, signal })),
-    );
+    const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: { name: this.options.name } };
+    this.see(await this.call({ verb: 'create', collection: this.collection, body }));
   }
 
   private async claim(): Promise<void> {
-    const { api, clock, durationMs, identity } = this.options;
+    const { clock, durationMs, identity } = this.options;
     const began = { elapsed: clock.elapsed(), now: clock.now() };
     const microTime = new Date(began.now).toISOString().replace('Z', '000Z');
     const before = this.lease?.spec;
@@ -148,9 +154,8 @@ export class Election {
       leaseDurationSeconds: Math.ceil(durationMs / 1000),
       renewTime: microTime,
     };
-    const update = { verb: 'update', ...this.address, body: { ...this.lease, spec } } as const;
-    this.see(await this.within(durationMs / 3, (signal) => api.call<Lease>({ ...update, signal })));
-    // A term that ran out meanwhile ends before the next begins.
+    this.see(await this.call({ verb: 'update', ...this.address, body: { ...this.lease, spec } }));
+    // If the last term ran out during the request, report its end before the new term.
     this.report();
     this.leadsUntil = { elapsed: began.elapsed + durationMs * LEADS_FOR, now: began.now + durationMs * LEADS_FOR };
     this.report();
@@ -159,31 +164,24 @@ export class Election {
   /** Returns when the lease is released, or when it would expire if nothing more were heard. */
   private async watchUntilFree(untilExpiry: number): Promise<void> {
     const { api, clock, name } = this.options;
-    const watching = new AbortController();
-    const end = (): void => watching.abort();
-    const cancelExpiry = clock.after(untilExpiry, end);
-    this.stopping.signal.addEventListener('abort', end);
+    const released = new AbortController();
     const onEvent = ({ type, object }: WatchEvent<Lease>): void => {
       if (type === 'ERROR')
         throw new ClusterError(`The watch of the Lease ${name} ended (${object.message}).`, object.code);
-      if (object.metadata.resourceVersion === this.lastVersion) return;
+      if (isSameLease(object, this.lastSeen)) return;
       this.see(type === 'DELETED' ? undefined : object);
-      if (!this.lease?.spec?.holderIdentity) end();
+      if (!this.lease?.spec?.holderIdentity) released.abort();
     };
-    try {
-      await api.watch<Lease>(
-        this.collection,
-        { fieldSelector: `metadata.name=${name}` },
-        { onOpen: () => this.noteContact(), onEvent },
-        watching.signal,
-      );
-      await sleep(clock, 100, watching.signal);
-    } catch (error) {
-      if (!watching.signal.aborted) throw error;
-    } finally {
-      cancelExpiry();
-      this.stopping.signal.removeEventListener('abort', end);
-    }
+    await withDeadline(clock, untilExpiry, this.stopping.signal, async (expired) => {
+      const signal = AbortSignal.any([expired, released.signal]);
+      const handlers = { onOpen: () => this.noteContact(), onEvent };
+      try {
+        await api.watch<Lease>(this.collection, { fieldSelector: `metadata.name=${name}` }, handlers, signal);
+        await sleep(clock, 100, signal);
+      } catch (error) {
+        if (!signal.aborted) throw error;
+      }
+    });
   }
 
   private noteContact(): void {
@@ -193,18 +191,20 @@ export class Election {
   }
 
   private report(): void {
-    if (this.isLeader === this.isInOffice) return;
-    this.isInOffice = !this.isInOffice;
-    this.options.onChange(this.isInOffice);
+    if (this.isLeader === this.wasLeader) return;
+    this.wasLeader = !this.wasLeader;
+    this.options.onChange(this.wasLeader);
   }
 
-  private async within<Reply>(ms: number, send: (signal: AbortSignal) => Promise<Reply>): Promise<Reply> {
-    const deadline = new AbortController();
-    const cancel = this.options.clock.after(ms, () => deadline.abort());
-    try {
-      return await send(deadline.signal);
-    } finally {
-      cancel();
-    }
+  private call(call: Call, deadlineMs = this.options.durationMs / 3): Promise<Lease> {
+    const { api, clock } = this.options;
+    return withDeadline(clock, deadlineMs, undefined, (signal) => api.call<Lease>({ ...call, signal }));
   }
+}
+
+/** A restored etcd uses versions again, so the version alone does not identify a renewal. */
+function isSameLease(one: Lease | undefined, other: Lease | undefined): boolean {
+  return (
+    one?.metadata.resourceVersion === other?.metadata.resourceVersion && one?.spec?.renewTime === other?.spec?.renewTime
+  );
 }

@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Api } from './api.ts';
 import { writeKubeconfig } from './kubeconfig.ts';
@@ -33,6 +33,10 @@ export interface Cluster {
   /** Brings it back on the same port, with the same data. */
   startApiServer(): Promise<void>;
   restartApiServer(): Promise<void>;
+  /** Returns the path of a snapshot of etcd. */
+  backUpEtcd(): Promise<string>;
+  /** Stops the API server, restores etcd without a revision bump, and starts the API server again. */
+  restoreEtcd(snapshot: string): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -53,23 +57,45 @@ const startUp = { timeoutMs: 110_000, intervalMs: 100 };
 // Fewer garbage collections: memory is cheaper than CPU here.
 const env = { GOGC: '300' };
 
-async function startEtcd(dir: string): Promise<{ url: string; process: LabProcess }> {
+async function startEtcd(dir: string) {
   const url = `http://127.0.0.1:${await freePort()}`;
   const peerUrl = `http://127.0.0.1:${await freePort()}`;
+  const dataDir = join(dir, 'etcd');
+  const member = [
+    `--data-dir=${dataDir}`,
+    `--initial-advertise-peer-urls=${peerUrl}`,
+    `--initial-cluster=default=${peerUrl}`,
+  ];
   const args = [
-    `--data-dir=${join(dir, 'etcd')}`,
+    ...member,
     `--listen-client-urls=${url}`,
     `--advertise-client-urls=${url}`,
     `--listen-peer-urls=${peerUrl}`,
-    `--initial-advertise-peer-urls=${peerUrl}`,
-    `--initial-cluster=default=${peerUrl}`,
     '--unsafe-no-fsync',
     '--quota-backend-bytes=8000000000',
     '--log-level=error',
   ];
-  const process = startProcess('etcd', args, { env });
-  await process.waitFor('its health', async () => (await fetch(`${url}/health`)).ok, startUp);
-  return { url, process };
+  const launch = async (): Promise<LabProcess> => {
+    const process = startProcess('etcd', args, { env });
+    await process.waitFor('its health', async () => (await fetch(`${url}/health`)).ok, startUp);
+    return process;
+  };
+  const etcd = {
+    url,
+    process: await launch(),
+    async backUp(): Promise<string> {
+      const snapshot = join(dir, `snapshot-${randomUUID()}`);
+      await outputOf('etcdctl', [`--endpoints=${url}`, 'snapshot', 'save', snapshot]);
+      return snapshot;
+    },
+    async restore(snapshot: string): Promise<void> {
+      await etcd.process.stop('SIGKILL');
+      rmSync(dataDir, { recursive: true });
+      await outputOf('etcdctl', [`--endpoints=${url}`, 'snapshot', 'restore', snapshot, ...member]);
+      etcd.process = await launch();
+    },
+  };
+  return etcd;
 }
 
 /** Starts real etcd, kube-apiserver and kube-controller-manager on free loopback ports. Pods need `startKubelet`. */
@@ -169,6 +195,12 @@ export async function startCluster(options: ClusterOptions = {}): Promise<Cluste
     stopApiServer,
     startApiServer,
     restartApiServer: () => stopApiServer().then(startApiServer),
+    backUpEtcd: etcd.backUp,
+    async restoreEtcd(snapshot) {
+      await stopApiServer();
+      await etcd.restore(snapshot);
+      await startApiServer();
+    },
     async stop() {
       api.close();
       await Promise.all([manager, apiServer, etcd.process].map((process) => process?.stop('SIGKILL')));

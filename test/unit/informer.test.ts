@@ -1,5 +1,6 @@
 import { ClusterError, SERVICES, type KubeApi, type Query, type WatchHandlers } from '../../src/kube/api.ts';
 import { Informer } from '../../src/kube/informer.ts';
+import { Election } from '../../src/kube/lease.ts';
 import { systemClock } from '../../src/base/clock.ts';
 
 const object = (name: string, resourceVersion: string, value = 'a') => ({ metadata: { name, resourceVersion }, value });
@@ -15,7 +16,7 @@ interface Request extends Partial<WatchHandlers<Raw>> {
 
 const pass = (ms = 0) => jest.advanceTimersByTimeAsync(ms);
 
-/** A informer of a server that the test plays, one request at a time. */
+/** An informer of a server that the test plays, one request at a time. */
 function setUp({ follows = true, heedsAborts = true, isPatient = false } = {}) {
   const requests: Request[] = [];
   const changes: string[] = [];
@@ -150,8 +151,74 @@ test('a watch that outlasts its own timeout is hung up and replaced', async () =
   expect(silent.signal.aborted).toBe(false);
   await pass(5100);
   expect([silent.signal.aborted, errors]).toEqual([true, ['silent 1']]);
-  expect(last()).not.toBe(silent);
-  expect(last()).toMatchObject({ verb: 'watch', query: { resourceVersion: '10' } });
+  expect(last().verb).toBe('list');
+});
+
+test.each([
+  [0, 'list'],
+  [500, 'list'],
+  [503, 'list'],
+  [504, 'list'],
+  [401, 'watch'],
+  [429, 'watch'],
+])('after a watch fails with status %d, the next request is a %s', async (status, verb) => {
+  const { fail, last } = await watching();
+  await fail(status);
+  await pass(100);
+  expect(last().verb).toBe(verb);
+});
+
+test('a resumed watch that is slow to open is not trusted', async () => {
+  const { endWatch, last, errors } = await watching();
+  await endWatch();
+  await pass(6000);
+  last().onOpen!();
+  await pass();
+  expect([last().verb, errors]).toEqual(['list', []]);
+});
+
+test("a load balancer's idle limit costs one list, and a cut at any other time costs another", async () => {
+  const { fail, page, last, errors } = await watching();
+  const cutAfter = async (ms: number) => {
+    last().onOpen!();
+    await pass(ms);
+    await fail(0);
+    await pass(100);
+    return last().verb;
+  };
+  expect(await cutAfter(20_000)).toBe('list');
+  await page([]);
+  for (let cuts = 0; cuts < 5; cuts++) expect(await cutAfter(20_000)).toBe('watch');
+  expect(errors).toHaveLength(1);
+  expect(await cutAfter(13_000)).toBe('list');
+});
+
+test.each([
+  ['an older', '5', 'list'],
+  ['a newer', '30', 'watch'],
+])('when a standby finds %s Lease (version %s), the informer goes on with a %s', async (_, version, verb) => {
+  const { api, requests, last } = await watching();
+  const lease = (resourceVersion: string) => ({ metadata: { resourceVersion }, spec: { holderIdentity: 'other' } });
+  const nothing = () => undefined;
+  const callbacks = { onChange: nothing, onContact: nothing, onError: nothing };
+  new Election({
+    api,
+    clock: systemClock,
+    namespace: 'a',
+    name: 'a',
+    identity: 'us',
+    durationMs: 15_000,
+    ...callbacks,
+  });
+  await pass();
+  last().resolve(lease('20'));
+  await pass(15_000);
+  expect(last().verb).toBe('update');
+  last().reject(new ClusterError('conflict', 409));
+  await pass(100);
+  last().resolve(lease(version));
+  await pass();
+  expect(requests.findLast(({ query }) => !query.fieldSelector && Object.keys(query).length > 0)?.verb).toBe(verb);
 });
 
 test('a patient watch lasts minutes while bookmarks come, and is quietly replaced when they stop', async () => {
@@ -174,8 +241,8 @@ test('a patient watch that never opens is an error', async () => {
   expect(errors).toEqual(['silent 1']);
 });
 
-test('a patient watch is replaced as soon as another one is found dead', async () => {
-  const { api, last, page } = await watching({ isPatient: true });
+test('a patient informer lists again as soon as another one finds its watch dead', async () => {
+  const { api, last, page, requests } = await watching({ isPatient: true });
   const patient = last();
   const nothing = () => undefined;
   new Informer(
@@ -187,6 +254,7 @@ test('a patient watch is replaced as soon as another one is found dead', async (
   expect(patient.signal.aborted).toBe(false);
   await pass(1100);
   expect(patient.signal.aborted).toBe(true);
+  expect(requests.slice(4).map(({ verb }) => verb)).toEqual(['list', 'list']);
 });
 
 test.each([
@@ -202,7 +270,7 @@ test.each([
 });
 
 test('waits double up to ten seconds, honour Retry-After, and start again after success', async () => {
-  const { fail, event, requests, informer } = await watching();
+  const { fail, event, page, requests, informer } = await watching();
   const expectWait = async (ms: number, status = 0, retryAfterMs?: number) => {
     const { length } = requests;
     await fail(status, retryAfterMs);
@@ -214,6 +282,7 @@ test('waits double up to ten seconds, honour Retry-After, and start again after 
   for (const ms of [100, 200, 400, 800, 1600, 3200, 6400, ...Array(40).fill(10_000)]) await expectWait(ms);
   await expectWait(60_000, 429, 60_000);
   expect([informer.items.size, informer.isStuck]).toEqual([2, false]);
+  await page([]);
   await event('BOOKMARK', { metadata: { resourceVersion: '11' } });
   await expectWait(100);
 });
