@@ -18,7 +18,7 @@ import type { flags } from './flags.ts';
 import { NameServer, outcomeOf } from './name-server.ts';
 import { staleError, updateFailure, zoneFailure } from './refusal.ts';
 import { recordBytes } from './request.ts';
-import type { TsigKey } from './tsig.ts';
+import { KeyNotAccepted, type TsigKey } from './tsig.ts';
 import { bytesOf, encodeUpdate, replacedByCname } from './update.ts';
 import { MAX_MESSAGE_BYTES } from './wire.ts';
 import { ZoneReader } from './zone-reader.ts';
@@ -30,7 +30,7 @@ const SIGNATURE_BYTES = 358;
 /** The header and the longest zone name, with its type and class. */
 const PREAMBLE_BYTES = 271;
 const CHANGE_BYTES = MAX_MESSAGE_BYTES - SIGNATURE_BYTES - PREAMBLE_BYTES;
-/** A rewrite holds the old set and the new. The last third is for the marker, which in a shared set lists values too. */
+/** One message must hold the old set, the new set and the marker, which lists the values too if the set is shared. */
 const SET_BYTES = Math.floor(CHANGE_BYTES / 3);
 
 class Rfc2136Provider implements Provider {
@@ -75,13 +75,15 @@ class Rfc2136Provider implements Provider {
     try {
       await this.checkRoomForCnames(zone, replacedByCname(changes), caller);
       await this.update(zone, request, changes, caller);
-    } catch (error) {
+    } catch (cause) {
+      // If the key itself is at fault, the empty update below fails too, and its error is the one thrown.
+      const error = cause instanceof KeyNotAccepted ? updateFailure(this.server, zone.name, 'BADKEY', changes) : cause;
       const { kind } = error as ProviderError;
       if (kind === 'stale') this.readerOf(zone).noteStale(changes);
       if (kind === 'refused' || kind === 'full') await this.checkZoneTakesUpdates(zone, caller);
       throw error;
     }
-    // A set made from one that was read still has that one's bytes, though it was written from its values.
+    // A set that was copied from a listed one still has the listed bytes in `stored`. They are out of date now.
     const rewritten = changes.filter(({ before, after }) => after?.stored && after !== before);
     return { stored: rewritten.map(({ after }) => ({ ...(after as RecordSet), stored: undefined })) };
   }

@@ -17,7 +17,7 @@ export const outcomeOf = (message: Message): string => rcodeName(message.rcode);
 type Take<Result> = (message: Message) => Result | undefined;
 type Via<Result> = (send: Send<Result>) => Promise<Result>;
 
-/** Signed exchanges with one server. Short ones reuse connections; each transfer has its own, and holds up none. */
+/** Signed exchanges with one server. Updates reuse connections. Each transfer has its own, so it delays no update. */
 export class NameServer {
   readonly address: string;
   private readonly idle: Connection[] = [];
@@ -33,12 +33,12 @@ export class NameServer {
     this.address = `${host.includes(':') ? `[${host}]` : host}:${port}`;
   }
 
-  /** Who we are to the server, for messages. */
+  /** How messages name this client: by its key, or by its address. */
   get client(): string {
     return this.key ? `the key ${this.key.name}` : 'this address without a TSIG key';
   }
 
-  /** A request with one reply. `take` is told if this is a second copy, the first having met a closing connection. */
+  /** Sends a request that has one reply. If an idle connection closes just then, it is sent again with `isResent`. */
   ask<Result>(
     request: Buffer,
     via: Via<Result>,

@@ -4,7 +4,7 @@ import ipaddr from 'ipaddr.js';
 import { parseAddress } from '../../src/dns/addresses.ts';
 import { MAX_STRING_BYTES, txtStrings } from '../../src/dns/presentation.ts';
 import { parseSrv, srvTargetOf, type RecordSet } from '../../src/dns/record-set.ts';
-import { nameBytes, writeName, writeUint16, type Reader } from './wire.ts';
+import { nameBytes, writeName, type Reader } from './wire.ts';
 
 function remembering<Key, Value>(convert: (key: Key) => Value): (key: Key) => Value {
   const known = new Map<Key, Value>();
@@ -33,7 +33,7 @@ const FIELDS: Readonly<Record<string, readonly ('name' | number)[]>> = {
   SOA: ['name', 'name', 4, 4, 4, 4, 4],
 };
 
-/** Returns the offset after it. */
+/** Returns the offset after the value. */
 export function writeValue(type: string, value: string, into: Buffer, start: number): number {
   switch (type) {
     case 'A':
@@ -45,9 +45,9 @@ export function writeValue(type: string, value: string, into: Buffer, start: num
       return writeName(value.slice(0, -1), into, start);
     case 'SRV': {
       const { priority, weight, port, target } = parseSrv(value);
-      writeUint16(priority, into, start);
-      writeUint16(weight, into, start + 2);
-      return writeName(target, into, writeUint16(port, into, start + 4));
+      into.writeUInt16BE(priority, start);
+      into.writeUInt16BE(weight, start + 2);
+      return writeName(target, into, into.writeUInt16BE(port, start + 4));
     }
     case 'TXT':
       return start + encodeTxt(value).copy(into, start);
@@ -59,28 +59,13 @@ export function writeValue(type: string, value: string, into: Buffer, start: num
 
 function writeIpv4(address: string, into: Buffer, start: number): number {
   if (!isIPv4(address)) throw new RangeError(`${JSON.stringify(address)} is not an IPv4 address`);
-  let offset = start;
-  let octet = 0;
-  for (let index = 0; index < address.length; index++) {
-    const digit = address.charCodeAt(index) - 0x30;
-    if (digit < 0) into[offset++] = octet;
-    octet = digit < 0 ? 0 : octet * 10 + digit;
-  }
-  into[offset] = octet;
-  return offset + 1;
+  into.set(address.split('.').map(Number), start);
+  return start + 4;
 }
 
 const lastWordOf = (value: string): string => value.slice(value.lastIndexOf(' ') + 1);
 const withLengths = (strings: Buffer[]): Buffer => Buffer.concat(strings.flatMap((it) => [Buffer.of(it.length), it]));
-
-/** A Service's markers have one text and come together, so they can share one string and one encoding. */
-let lastRead = '';
-let lastWritten = { text: '', bytes: withLengths(txtStrings('')) };
-
-function encodeTxt(text: string): Buffer {
-  if (text !== lastWritten.text) lastWritten = { text, bytes: withLengths(txtStrings(text)) };
-  return lastWritten.bytes;
-}
+const encodeTxt = (text: string): Buffer => withLengths(txtStrings(text));
 
 export function valueBytes(type: string, value: string): number {
   switch (type) {
@@ -115,8 +100,7 @@ export function heldData({ values, stored }: RecordSet): readonly (string | Buff
 function readTxt(reader: Reader): Value {
   const start = reader.offset;
   const first = reader.left > 0 ? reader.text(reader.uint(1)) : undefined;
-  if (first !== undefined && reader.left === 0 && !first.includes('\uFFFD'))
-    return { value: first === lastRead ? lastRead : (lastRead = first) };
+  if (first !== undefined && reader.left === 0 && !first.includes('\uFFFD')) return { value: first };
 
   reader.offset = start;
   const strings: Buffer[] = [];

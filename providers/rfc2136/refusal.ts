@@ -17,7 +17,7 @@ export function staleError(changes: readonly Change[]): ProviderError {
   return new ProviderError('stale', `Someone else has changed ${subjectOf(changes)} since it was read; try again.`);
 }
 
-/** What an outcome means when an update of no records at all gets it too. */
+/** The error for an outcome that even an empty update gets, which means that the whole zone is affected. */
 export function zoneFailure(server: NameServer, zone: string, outcome: string): ProviderError {
   if (outcome === 'SERVFAIL') return brokenZone(server, zone, outcome);
   if (outcome === 'NOTAUTH') return unknownZone(server, zone, outcome);
@@ -28,7 +28,7 @@ export function zoneFailure(server: NameServer, zone: string, outcome: string): 
   );
 }
 
-/** What an update's outcome means if the zone takes updates. A reply names no record, so the changes must tell. */
+/** The error for a failed update in a zone that takes updates. A reply names no record, so we infer it from `changes`. */
 export function updateFailure(
   server: NameServer,
   zone: string,
@@ -45,13 +45,13 @@ export function updateFailure(
   if (outcome !== 'SERVFAIL') {
     return refused(
       changes,
-      `check that the update-policy of ${zone} grants ${server.client} that name and its TXT marker, and that check-names allows it`,
+      `check that the update-policy or ACL of ${zone} grants ${server.client} that name and its TXT marker, and that check-names allows it`,
     );
   }
 
   const grown = changes.filter((change) => growthOf(change) > 0 && (change.after?.values.length ?? 0) > 1);
   if (grown.length > 0)
-    return refused(grown, 'lower max-values or raise its max-records-per-type, or else see its log');
+    return refused(grown, 'see its log, and on BIND lower max-values or raise max-records-per-type');
   const grows = changes.reduce((sum, change) => sum + growthOf(change), 0) > 0;
   return new ProviderError(
     grows ? 'full' : 'denied',

@@ -1,13 +1,13 @@
 import { typeCode, valueBytes, writeValue } from './rdata.ts';
 import {
   CLASS,
+  encodeName,
   HEADER_BYTES,
   MAX_MESSAGE_BYTES,
   nameBytes,
   RECORD_FIELD_BYTES,
   uint16s,
   writeName,
-  writeUint16,
 } from './wire.ts';
 
 /** A value in canonical form, or a record's bytes. */
@@ -32,39 +32,42 @@ export interface Request {
   readonly authorities?: Section;
 }
 
-/** Room for a full message, and for the record that shows it to be too long. */
-const scratch = Buffer.allocUnsafeSlow(2 * MAX_MESSAGE_BYTES);
+type RequestRecord = Parameters<RecordSink['add']>;
 
-class RecordWriter implements RecordSink {
-  private count = 0;
-
-  constructor(public offset: number) {}
-
-  /** Returns how many records it has. */
-  write(section: Section | undefined): number {
-    this.count = 0;
-    section?.(this);
-    return this.count;
-  }
-
-  add(name: string, type: string, recordClass: number, ttl: number, data: RecordData): void {
-    let offset = writeName(name, scratch, this.offset);
-    offset = writeUint16(typeCode(type), scratch, offset);
-    offset = writeUint16(recordClass, scratch, offset);
-    offset = writeUint16(ttl >>> 16, scratch, offset);
-    offset = writeUint16(ttl, scratch, offset);
-    const start = offset + 2;
-    this.offset = typeof data === 'string' ? writeValue(type, data, scratch, start) : start + data.copy(scratch, start);
-    writeUint16(this.offset - start, scratch, offset);
-    this.count++;
-    if (this.offset > MAX_MESSAGE_BYTES) throw new RangeError(`it takes more than ${MAX_MESSAGE_BYTES} bytes`);
-  }
+function recordsOf(section: Section | undefined): RequestRecord[] {
+  const records: RequestRecord[] = [];
+  section?.({ add: (...record) => void records.push(record) });
+  return records;
 }
 
-/** Its id is 0. */
-export function encodeRequest({ opcode, name, type, answers, authorities }: Request): Buffer {
-  const afterName = writeName(name, scratch, HEADER_BYTES);
-  const writer = new RecordWriter(afterName + uint16s(type, CLASS.IN).copy(scratch, afterName));
-  uint16s(0, opcode << 11, 1, writer.write(answers), writer.write(authorities), 0).copy(scratch);
-  return Buffer.from(scratch.subarray(0, writer.offset));
+/** Returns the offset after the record. */
+function writeRecord([name, type, recordClass, ttl, data]: RequestRecord, into: Buffer, start: number): number {
+  let offset = writeName(name, into, start);
+  offset = into.writeUInt16BE(typeCode(type), offset);
+  offset = into.writeUInt16BE(recordClass, offset);
+  offset = into.writeUInt32BE(ttl, offset);
+  const dataStart = offset + 2;
+  const end =
+    typeof data === 'string' ? writeValue(type, data, into, dataStart) : dataStart + data.copy(into, dataStart);
+  into.writeUInt16BE(end - dataStart, offset);
+  return end;
+}
+
+/** The message's id is 0; the sender sets it. */
+export function encodeRequest(request: Request): Buffer {
+  const answers = recordsOf(request.answers);
+  const authorities = recordsOf(request.authorities);
+  const records = [...answers, ...authorities];
+  const question = Buffer.concat([encodeName(request.name), uint16s(request.type, CLASS.IN)]);
+  const size = records.reduce(
+    (sum, [name, type, , , data]) => sum + recordBytes(name, type, data),
+    HEADER_BYTES + question.length,
+  );
+  if (size > MAX_MESSAGE_BYTES) throw new RangeError(`it takes more than ${MAX_MESSAGE_BYTES} bytes`);
+
+  const message = Buffer.alloc(size);
+  uint16s(0, request.opcode << 11, 1, answers.length, authorities.length, 0).copy(message);
+  let offset = HEADER_BYTES + question.copy(message, HEADER_BYTES);
+  for (const record of records) offset = writeRecord(record, message, offset);
+  return message;
 }

@@ -13,7 +13,7 @@ interface Draft {
   readonly type: string;
   ttl: number;
   values: string[];
-  /** Every record's bytes in base64, once any of them needs that. */
+  /** Every record's bytes in base64. Set only if some record would encode differently from its value. */
   stored?: string[];
 }
 
@@ -28,7 +28,7 @@ export class Snapshot {
   constructor(readonly zone: string) {}
 
   /** The SOA's value, which holds the serial. */
-  get version(): string {
+  get soa(): string {
     return this.setsAt(this.zone).find(({ type }) => type === 'SOA')?.values[0] ?? '';
   }
 

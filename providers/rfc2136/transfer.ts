@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { isWithin } from '../../src/dns/names.ts';
 import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller } from '../../src/provider/provider.ts';
@@ -5,7 +6,7 @@ import { outcomeOf, type NameServer } from './name-server.ts';
 import { decodeValue, typeName } from './rdata.ts';
 import { encodeRequest, type RecordSink } from './request.ts';
 import { Snapshot, type ZoneRecord } from './snapshot.ts';
-import { BadReply, CLASS, dataOf, OPCODE, TYPE, uint16s, type Message } from './wire.ts';
+import { BadReply, CLASS, dataOf, HEADER_BYTES, OPCODE, TYPE, uint16s, type Message } from './wire.ts';
 
 const MOST_RECORDS = 1_000_000;
 const MOST_MEBIBYTES = 256;
@@ -29,23 +30,7 @@ export function brokenZone(server: NameServer, zone: string, outcome: string): P
   );
 }
 
-/** The value of the zone's SOA. */
-export function queryVersion(server: NameServer, zone: string, caller: Caller): Promise<string> {
-  const request = encodeRequest({ opcode: OPCODE.QUERY, name: zone, type: TYPE.SOA });
-  return server.ask<string>(
-    request,
-    (send) => caller.read('SOA', send),
-    (reply) => {
-      const outcome = outcomeOf(reply);
-      if (outcome === 'SERVFAIL') throw brokenZone(server, zone, outcome);
-      const soa = reply.answers.find(({ name, type }) => name === zone && type === TYPE.SOA);
-      if (!soa || !reply.authoritative) throw unknownZone(server, zone, outcome === 'NOERROR' ? 'no SOA' : outcome);
-      return decodeValue('SOA', dataOf(reply, soa)).value;
-    },
-  );
-}
-
-/** Reads the replies to AXFR (RFC 5936) and IXFR (RFC 1995): the whole zone, or its edits since `knownVersion`. */
+/** Reads the replies to AXFR (RFC 5936) and IXFR (RFC 1995): the whole zone, or its edits since the serial of `knownSoa`. */
 class Transfer {
   whole: Snapshot | undefined;
   readonly edits: { readonly record: ZoneRecord; readonly isRemoval: boolean }[] = [];
@@ -59,7 +44,7 @@ class Transfer {
   constructor(
     private readonly server: NameServer,
     readonly zone: string,
-    private readonly knownVersion?: string,
+    private readonly knownSoa?: string,
   ) {}
 
   take(message: Message): this | undefined {
@@ -91,13 +76,13 @@ class Transfer {
     if (!this.soa) {
       if (!isSoa) throw new BadReply('a transfer that does not start with the SOA');
       this.soa = record;
-      // The SOA alone answers a serial that is not behind the server's, in the arithmetic of RFC 1982.
-      this.isComplete = !!this.knownVersion && ((serialOf(record.value) - serialOf(this.knownVersion)) | 0) <= 0;
+      // If our serial is not behind the server's (RFC 1982), the reply is this SOA alone.
+      this.isComplete = !!this.knownSoa && ((serialOf(record.value) - serialOf(this.knownSoa)) | 0) <= 0;
       return;
     }
 
     const isNewestSoa = isSoa && record.value === this.soa.value;
-    if (!this.whole && this.edits.length === 0 && (!this.knownVersion || !isSoa || isNewestSoa)) {
+    if (!this.whole && this.edits.length === 0 && (!this.knownSoa || !isSoa || isNewestSoa)) {
       this.whole = new Snapshot(this.zone);
     }
     if (this.whole) {
@@ -113,13 +98,13 @@ class Transfer {
     if (!this.isComplete) this.edits.push({ record, isRemoval: this.isRemoving });
   }
 
-  /** Brings `known` up to date. If the edits do not fit it, the result is false and `known` is spoilt. */
+  /** Brings `known` up to date. Returns false if the edits do not fit it; `known` is then half-edited and unusable. */
   applyTo(known: Snapshot): boolean {
     for (const { record, isRemoval } of this.edits) {
       if (!isRemoval) known.add(record);
       else if (!known.remove(record)) return false;
     }
-    return known.seal().version === this.soa?.value;
+    return known.seal().soa === this.soa?.value;
   }
 
   private failure(outcome: string): ProviderError {
@@ -134,22 +119,32 @@ class Transfer {
   }
 }
 
-export async function transferZone(server: NameServer, zone: string, caller: Caller): Promise<Snapshot> {
+/** Reads the whole zone. Two transfers with the same `digest` held the same records. */
+export async function transferZone(
+  server: NameServer,
+  zone: string,
+  caller: Caller,
+): Promise<{ snapshot: Snapshot; digest: string }> {
   const request = encodeRequest({ opcode: OPCODE.QUERY, name: zone, type: TYPE.AXFR });
   const transfer = new Transfer(server, zone);
-  const whole = await server.transfer('AXFR', request, caller, (message) => transfer.take(message)?.whole);
-  return whole.seal();
+  const hash = createHash('sha256');
+  const whole = await server.transfer('AXFR', request, caller, (message) => {
+    // The message's id and signature differ each time, so they are left out.
+    hash.update(message.bytes.subarray(HEADER_BYTES, message.answers.at(-1)?.end));
+    return transfer.take(message)?.whole;
+  });
+  return { snapshot: whole.seal(), digest: hash.digest('base64') };
 }
 
-/** The zone as it is now, by IXFR, which uses up `known`. Undefined if only a whole transfer can tell. */
+/** Returns the current zone by IXFR, or undefined if an AXFR is needed. It edits `known`, so do not use that again. */
 export async function catchUp(server: NameServer, known: Snapshot, caller: Caller): Promise<Snapshot | undefined> {
-  const { zone, version } = known;
+  const { zone, soa } = known;
   // Only the serial matters: two root names come before it, and four timers after.
   const data = uint16s(...Array<number>(11).fill(0));
-  data.writeUInt32BE(serialOf(version), 2);
+  data.writeUInt32BE(serialOf(soa), 2);
   const authorities = (records: RecordSink): void => records.add(zone, 'SOA', CLASS.IN, 0, data);
   const request = encodeRequest({ opcode: OPCODE.QUERY, name: zone, type: TYPE.IXFR, authorities });
-  const transfer = new Transfer(server, zone, version);
+  const transfer = new Transfer(server, zone, soa);
   const answered = await server.transfer('IXFR', request, caller, (message) =>
     message.rcode === 0 ? transfer.take(message) : false,
   );

@@ -37,6 +37,9 @@ const FUDGE_SECONDS = 300;
 const MOST_UNSIGNED_IN_A_ROW = 99;
 const ERROR = { BADSIG: 16, BADKEY: 17, BADTIME: 18 } as const;
 
+/** The server answered BADKEY. Knot does so for an update outside its ACL too, although it knows the key. */
+export class KeyNotAccepted extends ProviderError {}
+
 const withLength = (bytes: Buffer): Buffer => Buffer.concat([uint16s(bytes.length), bytes]);
 const nowInSeconds = (): number => Math.floor(Date.now() / 1000);
 
@@ -135,7 +138,7 @@ export class SignedExchange {
     return createHmac(this.key.algorithm.replace('hmac-', ''), this.key.secret);
   }
 
-  /** A server that rejects a key cannot sign with it, so these are taken on trust. */
+  /** A server that rejects a key cannot sign with it, so these errors cannot be verified. */
   private rejection({ error, other }: Signature): Error {
     const { name, algorithm } = this.key;
     const denied = (reason: string): Error => new ProviderError('denied', `The name server ${this.server} ${reason}.`);
@@ -145,8 +148,10 @@ export class SignedExchange {
           `has another secret for the TSIG key ${name}; set PODDNS_RFC2136_TSIG_SECRET to that key's secret`,
         );
       case ERROR.BADKEY:
-        return denied(
-          `knows no ${algorithm} TSIG key named ${name}; check --rfc2136-tsig-keyname and --rfc2136-tsig-secret-alg`,
+        return new KeyNotAccepted(
+          'denied',
+          `The name server ${this.server} knows no ${algorithm} TSIG key named ${name}, or its ACL leaves that key out; ` +
+            'check --rfc2136-tsig-keyname and --rfc2136-tsig-secret-alg, and the ACL.',
         );
       case ERROR.BADTIME: {
         const gap = other.length === 6 ? Math.abs(other.readUIntBE(0, 6) - nowInSeconds()) : `over ${FUDGE_SECONDS}`;

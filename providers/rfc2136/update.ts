@@ -24,7 +24,7 @@ function addPrerequisites({ key, before, after }: Change, deletedTypes: readonly
   } else if (deletedTypes.length === 0) {
     requireAbsent(name, 'ANY', records);
   } else {
-    // No prerequisite says "nothing but these types", so `replacedByCname` has the name read for rarer ones.
+    // No prerequisite can say "only these types exist". For rarer types, the provider reads the name first.
     for (const other of RECORD_TYPES)
       if (other !== type && !deletedTypes.includes(other)) requireAbsent(name, other, records);
   }

@@ -41,9 +41,12 @@ export interface Message {
   readonly additionals: readonly WireRecord[];
 }
 
-const DOT = 0x2e;
-const BACKSLASH = 0x5c;
 const ESCAPE = /\\\d{3}/g;
+/** A dot, a backslash, or anything but printable ASCII. */
+const NEEDS_ESCAPE = /[^\x21-\x2d\x2f-\x5b\x5d-\x7e]/g;
+
+const escapeByte = (byte: string): string => `\\${String(byte.charCodeAt(0)).padStart(3, '0')}`;
+const unescapeByte = (escape: string): string => String.fromCharCode(Number(escape.slice(1)));
 
 export function nameBytes(name: string): number {
   if (name === '') return 1;
@@ -52,22 +55,15 @@ export function nameBytes(name: string): number {
 
 /** Uncompressed, so that a message's size is the sum of its records' sizes. Returns the offset after it. */
 export function writeName(name: string, into: Buffer, start: number): number {
-  let labelAt = start;
-  let offset = start + 1;
-  // For a few bytes, a loop is several times quicker than splitting and Buffer's write.
-  for (let index = 0; index <= name.length && name !== ''; index++) {
-    const code = index < name.length ? name.charCodeAt(index) : DOT;
-    if (code !== DOT) {
-      into[offset++] = code === BACKSLASH ? Number(name.slice(index + 1, (index += 3) + 1)) : code;
-      continue;
-    }
-    const length = offset - labelAt - 1;
-    if (length === 0 || length > MAX_LABEL_BYTES) throw new RangeError(`${JSON.stringify(name)} is not a DNS name`);
-    into[labelAt] = length;
-    labelAt = offset++;
+  let offset = start;
+  for (const escaped of name === '' ? [] : name.split('.')) {
+    const label = escaped.replace(ESCAPE, unescapeByte);
+    if (label === '' || label.length > MAX_LABEL_BYTES)
+      throw new RangeError(`${JSON.stringify(name)} is not a DNS name`);
+    offset = into.writeUInt8(label.length, offset);
+    offset += into.write(label, offset, 'latin1');
   }
-  into[labelAt] = 0;
-  return offset;
+  return into.writeUInt8(0, offset);
 }
 
 export function encodeName(name: string): Buffer {
@@ -76,22 +72,11 @@ export function encodeName(name: string): Buffer {
   return bytes;
 }
 
-export function writeUint16(number: number, into: Buffer, offset: number): number {
-  into[offset] = number >> 8;
-  into[offset + 1] = number;
-  return offset + 2;
-}
-
 export function uint16s(...numbers: number[]): Buffer {
   const bytes = Buffer.allocUnsafe(numbers.length * 2);
   numbers.forEach((number, index) => bytes.writeUInt16BE(number, index * 2));
   return bytes;
 }
-
-const PLAIN_BYTE = Uint8Array.from({ length: 256 }, (_, byte) =>
-  Number(byte > 0x20 && byte < 0x7f && byte !== DOT && byte !== BACKSLASH),
-);
-const nameText = Buffer.alloc(MAX_NAME_BYTES * 4);
 
 /** Reads part of a message, and throws BadReply rather than pass its end. */
 export class Reader {
@@ -126,13 +111,13 @@ export class Reader {
     return this.bytes.subarray(this.skip(count), this.offset);
   }
 
-  /** In the case that was sent, with no final dot. A dot inside a label, or any odd byte, becomes `\DDD`. */
+  /** Keeps the name's case, and adds no final dot. A dot inside a label, or an unprintable byte, becomes `\DDD`. */
   name(): string {
     const { bytes } = this;
     let at = this.offset;
     let earliest = at;
     let end: number | undefined;
-    let textLength = 0;
+    const labels: string[] = [];
     for (let wireLength = 1, jumps = 0, length; (length = bytes[at++]) !== 0;) {
       if (length === undefined) throw new BadReply('a name that ends too early');
       if (length >= POINTER) {
@@ -144,15 +129,11 @@ export class Reader {
       }
       wireLength += length + 1;
       if (length > MAX_LABEL_BYTES || wireLength > MAX_NAME_BYTES) throw new BadReply('a name that is too long');
-      for (const stop = at + length; at < stop; at++) {
-        const byte = bytes[at] ?? 0;
-        if (PLAIN_BYTE[byte]) nameText[textLength++] = byte;
-        else textLength += nameText.write(`\\${String(byte).padStart(3, '0')}`, textLength, 'latin1');
-      }
-      nameText[textLength++] = DOT;
+      labels.push(bytes.toString('latin1', at, at + length).replace(NEEDS_ESCAPE, escapeByte));
+      at += length;
     }
     this.skip((end ?? at) - this.offset);
-    return nameText.toString('latin1', 0, Math.max(0, textLength - 1));
+    return labels.join('.');
   }
 
   finish(): void {

@@ -5,7 +5,7 @@ import { firstStale } from '../../src/provider/plain-dns.ts';
 import type { Caller, Listing } from '../../src/provider/provider.ts';
 import type { NameServer } from './name-server.ts';
 import type { Snapshot } from './snapshot.ts';
-import { catchUp, queryVersion, transferZone } from './transfer.ts';
+import { catchUp, transferZone } from './transfer.ts';
 
 /**
  * Reads one zone. Queries cannot tell a name's own records from a wildcard's, and stop at a delegation, so names are
@@ -21,18 +21,17 @@ export class ZoneReader {
     private readonly zone: string,
   ) {}
 
+  /** Always transfers the zone. An unchanged serial proves nothing: pdnsutil, for one, edits a zone without raising it. */
   async list(caller: Caller, knownVersion?: string): Promise<Listing | 'unchanged'> {
-    if (knownVersion !== undefined && knownVersion === (await queryVersion(this.server, this.zone, caller))) {
-      return 'unchanged';
-    }
-    const snapshot = await transferZone(this.server, this.zone, caller);
+    const { snapshot, digest } = await transferZone(this.server, this.zone, caller);
     this.copy &&= snapshot;
-    return { sets: snapshot.allSets(), version: snapshot.version };
+    return digest === knownVersion ? 'unchanged' : { sets: snapshot.allSets(), version: digest };
   }
 
   readNames(names: readonly string[], caller: Caller): Promise<RecordSet[]> {
     return this.oneAtATime(async () => {
-      const current = (await this.caughtUpCopy(caller)) ?? (await transferZone(this.server, this.zone, caller));
+      const current =
+        (await this.caughtUpCopy(caller)) ?? (await transferZone(this.server, this.zone, caller)).snapshot;
       this.copy = current;
       return [...new Set(names)].flatMap((name) => current.setsAt(name));
     });
@@ -46,7 +45,7 @@ export class ZoneReader {
     const { copy, lastStale } = this;
     const current = copy && (await catchUp(this.server, copy, caller));
     this.copy = this.lastStale = undefined;
-    // A copy that cannot explain a stale write has missed an edit, as when a zone is reloaded under the same serial.
+    // If the failed write's prerequisites hold in the copy, the copy has missed an edit that left the serial unchanged.
     return current && lastStale && !firstStale(lastStale, (name) => current.setsAt(name)) ? undefined : current;
   }
 }

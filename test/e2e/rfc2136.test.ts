@@ -51,11 +51,11 @@ test('works unsigned when told to', async () => {
   expect(await client.read(`pod.${ZONE}`)).toEqual([address('pod')]);
 });
 
-test('skips the transfer while the SOA is the same', async () => {
-  const { provider, zone, caller, calls } = await start();
+test('calls a zone unchanged while its transfer is the same', async () => {
+  const { provider, zone, caller, calls } = await start({ records: { [ZONE]: filler(5000) } });
   const { version } = (await provider.listRecords(zone, caller)) as { version: string };
   expect(await provider.listRecords(zone, caller, version)).toBe('unchanged');
-  expect(calls).toEqual(['AXFR', 'SOA']);
+  expect(calls).toEqual(['AXFR', 'AXFR']);
 });
 
 test('fills its messages', async () => {
