@@ -2,10 +2,7 @@ import { ProviderError } from '../../src/base/errors.ts';
 import { MAX_REPLY_BYTES } from '../../src/provider/http.ts';
 import type { Caller, Send, Zone } from '../../src/provider/provider.ts';
 import { callFailure, credentialsFailure, type Identity } from './failures.ts';
-import { defaultProvider, loadCredentials, Route53Client } from './sdk.ts';
-
-/** For the SDK's own calls to STS, which no signal of ours reaches and which later requests would wait on. */
-const CREDENTIALS_TIMEOUT_MS = 35_000;
+import { defaultProvider, loadCredentials, Route53Client, Transport } from './sdk.ts';
 
 const ignore = (): void => {};
 /** Without a logger, the credential chain prints its advice to stderr. */
@@ -23,20 +20,22 @@ export class Api {
   static async connect(identity: Identity): Promise<Api> {
     // The SDK is bundled, so its notice about what its later releases need is no use to anyone who runs poddns.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
-    const defaultChain = defaultProvider({ logger: SILENT });
+    const requestHandler = new Transport();
+    const clientConfig = { requestHandler };
+    const defaultChain = defaultProvider({ logger: SILENT, clientConfig });
     const client = new Route53Client({
       // Route 53 is global: the region only chooses the partition and the STS endpoint.
       region: process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || 'us-east-1',
       credentials:
         identity.profile || identity.role
-          ? (await loadCredentials()).chosenCredentials(identity, defaultChain)
+          ? (await loadCredentials()).chosenCredentials(identity, defaultChain, clientConfig)
           : defaultChain,
       ...(identity.profile && { profile: identity.profile }),
       // A write whose reply was lost must not be sent again.
       maxAttempts: 1,
       retryMode: 'standard',
       cacheMiddleware: true,
-      requestHandler: { requestTimeout: CREDENTIALS_TIMEOUT_MS, throwOnRequestTimeout: true },
+      requestHandler,
       streamCollector: collectBounded,
     });
     return new Api(client, identity);
@@ -65,7 +64,7 @@ export class Api {
     };
   }
 
-  /** Fetches them apart from the call, so that a refusal by STS is not taken for one by Route 53. */
+  /** Fetches credentials before the call, so that a refusal by STS is not reported as one by Route 53. */
   private credentialsReady(signal: AbortSignal): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const late = 'AWS credentials did not arrive in time; check that AWS STS or the credential agent can be reached.';

@@ -66,6 +66,8 @@ export class ClusterError extends Error {
     /** The HTTP status; 0 when there was no reply. */
     readonly status = 0,
     readonly retryAfterMs?: number,
+    /** The reasons in the reply's `details.causes`, such as `NamespaceTerminating`. */
+    readonly causes: readonly string[] = [],
   ) {
     super(message);
   }
@@ -73,6 +75,10 @@ export class ClusterError extends Error {
 
 export function hasStatus(error: unknown, ...statuses: number[]): boolean {
   return error instanceof ClusterError && statuses.includes(error.status);
+}
+
+export function isNamespaceTerminating(error: unknown): boolean {
+  return error instanceof ClusterError && error.causes.includes('NamespaceTerminating');
 }
 
 export const SERVICES: Collection = { apiVersion: 'v1', resource: 'services' };

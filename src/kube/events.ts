@@ -1,11 +1,11 @@
 import { sleep, type Clock } from '../base/clock.ts';
 import { RateLimiter } from '../provider/rate-limiter.ts';
 import type { Service, ServiceKey } from '../desired/objects.ts';
-import { EVENTS, hasStatus, type ClusterError, type KubeApi } from './api.ts';
+import { EVENTS, hasStatus, isNamespaceTerminating, type ClusterError, type KubeApi } from './api.ts';
 
 const LONGEST_MESSAGE = 1024;
 const MOST_WAITING = 10_000;
-/** Warnings wait for their turn. News of a publication past its rate is dropped, since the log has it. */
+/** Past this rate, Warning events wait. Normal events are dropped, since the log has the same information. */
 const OVERALL = {
   Warning: { burst: 25, perSecond: 5, reserve: 0 },
   Normal: { burst: 30, perSecond: 1 / 10, reserve: 0 },
@@ -30,7 +30,7 @@ export interface EventOptions {
   readonly onError: (error: ClusterError) => void;
 }
 
-/** Posts Events on Services, off the path to DNS and within a rate. What passes a Service's allowance is dropped. */
+/** Posts Events on Services in the background, at a limited rate. Events past a Service's allowance are dropped. */
 export class EventRecorder {
   private readonly waiting: Record<ServiceEvent['type'], [Service, ServiceEvent][]> = { Warning: [], Normal: [] };
   private readonly allowances = new WeakMap<Service, RateLimiter>();
@@ -71,9 +71,8 @@ export class EventRecorder {
       await sleep(this.options.clock, this.overall.waitMs(weight, 'urgent'), signal);
       this.overall.spend(weight);
       await this.post(...next).catch((error: ClusterError) => {
-        // Its namespace may have gone since.
-        if (!signal.aborted && !hasStatus(error, 404) && !error.message.includes('terminated'))
-          this.options.onError(error);
+        // The Service's namespace may have been deleted since the Event was recorded.
+        if (!signal.aborted && !hasStatus(error, 404) && !isNamespaceTerminating(error)) this.options.onError(error);
       });
     }
     this.isPosting = false;

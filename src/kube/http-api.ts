@@ -1,13 +1,17 @@
-import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
 import { checkServerIdentity, createSecureContext } from 'node:tls';
 import pLimit from 'p-limit';
-import { messageOf, UsageError } from '../base/errors.ts';
+import { systemClock } from '../base/clock.ts';
+import { withDeadline } from '../base/deadline.ts';
+import { messageOf } from '../base/errors.ts';
 import {
   ClusterError,
   describePermission,
+  groupOf,
+  isNamespaceTerminating,
   type Call,
   type Collection,
   type KubeApi,
@@ -15,8 +19,7 @@ import {
   type WatchEvent,
   type WatchHandlers,
 } from './api.ts';
-import { readBody } from './body.ts';
-import { loadKubeconfig, type KubeconfigChoice } from './kubeconfig.ts';
+import { loadKubeconfig, type ContextConfig, type KubeconfigChoice } from './kubeconfig.ts';
 
 const METHODS = {
   get: 'GET',
@@ -33,8 +36,16 @@ const CREDENTIALS_LIFE_MS = 60_000;
 /** Shorter than the time after which servers and load balancers drop an idle connection. */
 const IDLE_CONNECTION_MS = 20_000;
 const KEEPALIVE_AFTER_MS = 5000;
-/** A page of pods is megabytes, here and in the API server. */
+/** A page of pods takes megabytes of memory, here and in the API server. */
 const PAGES_AT_ONCE = 3;
+
+const ACCESS_REVIEWS: Collection = { apiVersion: 'authorization.k8s.io/v1', resource: 'selfsubjectaccessreviews' };
+
+/** The body of a refusal. */
+interface Status {
+  message?: string;
+  details?: { causes?: { reason?: string }[] | null } | null;
+}
 
 type Request = Omit<Call, 'verb'> & { readonly verb: keyof typeof METHODS };
 
@@ -43,7 +54,7 @@ export class HttpApi implements KubeApi {
   readonly server: string;
   /** The context's namespace; in a pod, the pod's own. */
   readonly namespace: string | undefined;
-  private config: KubeConfig;
+  private config: ContextConfig;
   private credentials: { options: Promise<RequestOptions>; madeAt: number } | undefined;
   private agent: http.Agent | undefined;
   private readonly inTurn = pLimit(PAGES_AT_ONCE);
@@ -52,31 +63,23 @@ export class HttpApi implements KubeApi {
     this.config = loadKubeconfig(choice);
     this.server = this.config.getCurrentCluster()?.server ?? '';
     this.namespace = this.config.getContextObject(this.config.currentContext)?.namespace?.trim();
-    if (!/^https?:/.test(this.server) || !URL.canParse(this.server)) {
-      throw new UsageError("The kubeconfig's server is not an http or https URL; correct it.");
-    }
   }
 
   call<Reply>(call: Call): Promise<Reply> {
     return call.verb === 'list' ? this.inTurn(() => this.exchange<Reply>(call)) : this.exchange(call);
   }
 
-  private async exchange<Reply>(call: Call): Promise<Reply> {
-    const deadline = new AbortController();
-    const abort = (): void => deadline.abort();
-    const timer = setTimeout(abort, CALL_DEADLINE_MS);
-    call.signal?.addEventListener('abort', abort);
-    if (call.signal?.aborted) abort();
-    try {
-      const response = await this.open({ ...call, signal: deadline.signal });
-      const decode = response.headers['content-type']?.startsWith(PROTOBUF) ? call.decodeProtobuf : undefined;
-      return (await readBody(response, decode ?? ((bytes): unknown => JSON.parse(bytes.toString())))) as Reply;
-    } catch (error) {
-      throw this.failure(error, deadline.signal);
-    } finally {
-      clearTimeout(timer);
-      call.signal?.removeEventListener('abort', abort);
-    }
+  private exchange<Reply>(call: Call): Promise<Reply> {
+    return withDeadline(systemClock, CALL_DEADLINE_MS, call.signal, async (signal) => {
+      try {
+        const response = await this.open({ ...call, signal });
+        const body = Buffer.concat((await response.toArray()) as Buffer[]);
+        const decode = response.headers['content-type']?.startsWith(PROTOBUF) ? call.decodeProtobuf : undefined;
+        return (decode ? decode(body) : JSON.parse(body.toString())) as Reply;
+      } catch (error) {
+        throw this.failure(error, signal);
+      }
+    });
   }
 
   async watch<Raw>(
@@ -138,6 +141,7 @@ export class HttpApi implements KubeApi {
     for (const [key, value] of Object.entries(query)) if (value) url.searchParams.set(key, value);
     const headers = {
       ...(options.headers as http.OutgoingHttpHeaders),
+      ...this.config.impersonation,
       Accept: decodeProtobuf ? `${PROTOBUF}, application/json` : 'application/json',
       'User-Agent': 'poddns',
       ...(body !== undefined && { 'Content-Type': contentType ?? 'application/json' }),
@@ -159,7 +163,7 @@ export class HttpApi implements KubeApi {
     return this.credentials.options;
   }
 
-  /** A plugin can wait for ever, on a login or on its own network. */
+  /** Stops waiting when `signal` aborts: an exec plugin can hang on a login prompt or on its own network calls. */
   private inTime(credentials: Promise<RequestOptions>, signal: AbortSignal | undefined): Promise<RequestOptions> {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => reject(this.noCredentials('its plugin did not finish in time'));
@@ -202,37 +206,52 @@ export class HttpApi implements KubeApi {
     this.credentials = undefined;
   }
 
-  private async refusal({ verb, collection, subresource }: Request, response: IncomingMessage): Promise<ClusterError> {
+  private async refusal(request: Request, response: IncomingMessage): Promise<ClusterError> {
+    const { verb, collection, subresource } = request;
     const status = response.statusCode ?? 0;
-    const body = await readBody(response, String);
-    const isJson = response.headers['content-type']?.includes('json');
-    const detail = (isJson && (JSON.parse(body) as { message?: string }).message) || response.statusMessage;
-    const what = describePermission(verb, collection, subresource);
-    const retryAfterMs = Number(response.headers['retry-after']) * 1000 || undefined;
+    const body = await text(response);
     if (status === 401) {
       return new ClusterError(
         `The API server at ${this.server} rejected our credentials; renew the token or certificate, or log in again.`,
         status,
       );
     }
-    if (
-      status === 403 &&
-      (!isJson || / cannot \w+ resource |^Forbidden$/i.test(detail ?? '') || METHODS[verb] === 'GET')
-    ) {
-      return new ClusterError(`Not allowed to ${what}; grant the RBAC verb "${verb}" for it.`, status);
-    }
-    return new ClusterError(`The API server refused to ${what} (${status}: ${detail}).`, status, retryAfterMs);
+    const { message, details } = (response.headers['content-type']?.includes('json') ? JSON.parse(body) : {}) as Status;
+    const what = describePermission(verb, collection, subresource);
+    const refusal = new ClusterError(
+      `The API server refused to ${what} (${status}: ${message || response.statusMessage}).`,
+      status,
+      Number(response.headers['retry-after']) * 1000 || undefined,
+      details?.causes?.flatMap(({ reason }) => reason ?? []),
+    );
+    if (status !== 403 || isNamespaceTerminating(refusal) || (await this.isAuthorized(request))) return refusal;
+    const andImpersonate =
+      'Impersonate-User' in this.config.impersonation ? ', and "impersonate" for the kubeconfig\'s "as"' : '';
+    return new ClusterError(`Not allowed to ${what}; grant the RBAC verb "${verb}" for it${andImpersonate}.`, status);
+  }
+
+  /** A quota or an admission policy refuses a write with 403, as RBAC does. Only an access review tells them apart. */
+  private async isAuthorized({ verb, collection, name, subresource, signal }: Request): Promise<boolean> {
+    if (METHODS[verb] === 'GET' || collection.resource === ACCESS_REVIEWS.resource) return false;
+    const { namespace, resource } = collection;
+    const spec = { resourceAttributes: { verb, group: groupOf(collection), resource, subresource, namespace, name } };
+    const review: Call = { verb: 'create', collection: ACCESS_REVIEWS, body: { spec }, signal };
+    // If the review fails too, the server's own message is the best explanation.
+    const reply = await this.exchange<{ status?: { allowed?: boolean } }>(review).catch(() => undefined);
+    return reply?.status?.allowed !== false;
   }
 
   private failure(error: unknown, signal: AbortSignal): ClusterError {
     if (error instanceof ClusterError) return error;
-    // What broke this connection has probably broken the idle ones, and each would cost a deadline to find out.
+    // Close the idle connections: they are probably broken too, and a request on one would wait for its deadline.
     for (const socket of Object.values(this.agent?.freeSockets ?? {}).flat()) socket?.destroy();
     const reason = signal.aborted ? 'no reply came in time' : messageOf(error);
     const isDistrusted = /CERT|SIGNATURE/.test(String((error as NodeJS.ErrnoException).code));
+    const proxyUrl = this.config.getCurrentCluster()?.proxyUrl;
     const suspects = isDistrusted
       ? "the kubeconfig's certificate-authority"
-      : 'the network, --kubeconfig and --context';
-    return new ClusterError(`Cannot reach the cluster at ${this.server} (${reason}); check ${suspects}.`);
+      : `${proxyUrl ? 'the proxy, NO_PROXY' : 'the network'}, --kubeconfig and --context`;
+    const route = proxyUrl ? ` through the proxy ${new URL(proxyUrl).host}` : '';
+    return new ClusterError(`Cannot reach the cluster at ${this.server}${route} (${reason}); check ${suspects}.`);
   }
 }

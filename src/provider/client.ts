@@ -1,4 +1,5 @@
 import { backoffMs, sleep, systemClock, type Clock } from '../base/clock.ts';
+import { withDeadline } from '../base/deadline.ts';
 import { messageOf, ProviderError, type FailureKind } from '../base/errors.ts';
 import { RateLimiter, type Urgency } from './rate-limiter.ts';
 import type { Caller, Provider, Send } from './provider.ts';
@@ -10,7 +11,7 @@ const MOST_THROTTLED_READS = 12;
 
 export interface ProviderClientOptions {
   readonly clock?: Clock | undefined;
-  /** Ends waits and reads. A write that has been sent is left to finish. */
+  /** Ends the waits and reads that are under way. A write that has been sent is left to finish. */
   readonly stopping?: AbortSignal | undefined;
   /** Asked just before each write. */
   readonly mayWrite?: (() => boolean) | undefined;
@@ -18,7 +19,7 @@ export interface ProviderClientOptions {
   readonly onThrottled?: ((ms: number) => void) | undefined;
 }
 
-/** A provider with what all providers share: pacing, deadlines and the handling of throttling. */
+/** Wraps a provider with what all providers need: rate limits, deadlines and retries after throttling. */
 export class ProviderClient {
   readonly rateLimiter: RateLimiter;
   private readonly clock: Clock;
@@ -43,8 +44,10 @@ export class ProviderClient {
   private async read<Reply>(operation: string, send: Send<Reply>, urgency: Urgency, deadline: number): Promise<Reply> {
     for (let attempt = 1; ; attempt++) {
       await this.takeTurn(urgency);
+      // A read that begins after the stop may be checking the last write, so it is left to finish.
+      const stop = this.options.stopping?.aborted ? undefined : this.options.stopping;
       try {
-        return await this.send(operation, send, deadline, this.options.stopping);
+        return await this.send(operation, send, deadline, stop);
       } catch (error) {
         if ((error as ProviderError).kind !== 'throttled' || attempt === MOST_THROTTLED_READS) throw error;
       }
@@ -69,33 +72,23 @@ export class ProviderClient {
     this.rateLimiter.spend(ONE_REQUEST);
   }
 
-  private async send<Reply>(
-    operation: string,
-    send: Send<Reply>,
-    deadline: number,
-    stop?: AbortSignal,
-  ): Promise<Reply> {
-    const request = new AbortController();
-    const abort = (): void => request.abort();
-    const cancelDeadline = this.clock.after(deadline, abort);
-    stop?.addEventListener('abort', abort);
-    try {
-      const reply = await send(request.signal);
-      this.throttledInARow = 0;
-      this.options.onCall?.(operation, 'ok');
-      return reply;
-    } catch (cause) {
-      const error = this.asProviderError(cause, operation, request.signal.aborted);
-      this.options.onCall?.(operation, error.kind);
-      if (error.kind === 'throttled') {
-        this.rateLimiter.drain();
-        this.rateLimiter.pause(error.retryAfterMs ?? backoffMs(this.clock, ++this.throttledInARow));
+  private send<Reply>(operation: string, send: Send<Reply>, deadline: number, stop?: AbortSignal): Promise<Reply> {
+    return withDeadline(this.clock, deadline, stop, async (signal) => {
+      try {
+        const reply = await send(signal);
+        this.throttledInARow = 0;
+        this.options.onCall?.(operation, 'ok');
+        return reply;
+      } catch (cause) {
+        const error = this.asProviderError(cause, operation, signal.aborted);
+        this.options.onCall?.(operation, error.kind);
+        if (error.kind === 'throttled') {
+          this.rateLimiter.drain();
+          this.rateLimiter.pause(error.retryAfterMs ?? backoffMs(this.clock, ++this.throttledInARow));
+        }
+        throw error;
       }
-      throw error;
-    } finally {
-      cancelDeadline();
-      stop?.removeEventListener('abort', abort);
-    }
+    });
   }
 
   private asProviderError(cause: unknown, operation: string, timedOut: boolean): ProviderError {

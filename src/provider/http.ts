@@ -1,4 +1,5 @@
 import { messageOf, UsageError } from '../base/errors.ts';
+import { proxyFor } from './proxy.ts';
 
 const MIB = 1024 * 1024;
 export const MAX_REPLY_BYTES = 32 * MIB;
@@ -11,13 +12,18 @@ export interface HttpReply {
   readonly body: Buffer;
 }
 
-/** Follows no redirect, which could carry credentials elsewhere, and stops reading at `mostBytes`. */
+/**
+ * `fetch` for providers. It honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY, and stops reading at `mostBytes`.
+ * It follows no redirect, which could carry credentials elsewhere.
+ */
 export async function fetchBounded(
   url: string | URL | Request,
   init?: RequestInit,
   mostBytes = MAX_REPLY_BYTES,
 ): Promise<HttpReply> {
-  const { status, headers, body } = await fetch(url, { ...init, redirect: 'manual' });
+  const proxy = proxyFor(new URL(url instanceof Request ? url.url : url));
+  const route = proxy && (await import('./proxy-dispatcher.ts')).fetchOptionsFor(proxy);
+  const { status, headers, body } = await fetch(url, { ...init, ...route, redirect: 'manual' });
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
@@ -46,7 +52,7 @@ export function retryAfterMs(headers: Headers | undefined): number | undefined {
   return seconds > 0 ? Math.min(seconds * 1000, LONGEST_RETRY_AFTER_MS) : undefined;
 }
 
-/** A server's words, fit for one line of a log. */
+/** Makes a server's text safe for one line of a log: short, without control characters, and with secrets masked. */
 export function quotable(text: string, secrets: readonly string[]): string {
   const masked = secrets.filter(Boolean).reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
   return masked

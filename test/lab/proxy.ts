@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { createServer as createHttpServer, request } from 'node:http';
 import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 
 /** Sees each piece that a client sends, and may keep it (and all after it) from the server until it resolves. */
@@ -78,4 +79,51 @@ export async function startDnsProxy(targetPort: number): Promise<DnsProxy> {
   };
   const holdUpdate: DnsProxy['holdUpdate'] = (skip = 0) => new Promise((onHeld) => (hold = { skip, onHeld }));
   return Object.assign(proxy, { requests, holdUpdate });
+}
+
+/**
+ * Clients never send loopback addresses to a proxy. This address is not one, yet it reaches this machine's loopback
+ * listeners, so a client that wrongly connects directly still contacts nobody else.
+ */
+export const PROXIED_HOST = '0.0.0.0';
+export const proxied = (url: string): string => url.replace('127.0.0.1', PROXIED_HOST);
+
+export interface HttpProxy {
+  /** With its user and password. */
+  url: string;
+  password: string;
+  /** The port of each request or tunnel that it carried. */
+  ports: number[];
+  stop(): void;
+}
+
+/** A forward proxy that asks for a password, and connects only to loopback. */
+export async function startHttpProxy(): Promise<HttpProxy> {
+  const password = 'proxy@secret';
+  const ports: number[] = [];
+  const isAllowed = (authorization?: string): boolean => authorization === `Basic ${btoa(`user:${password}`)}`;
+  const server = createHttpServer((incoming, outgoing) => {
+    const { 'proxy-authorization': authorization, ...headers } = incoming.headers;
+    if (!isAllowed(authorization)) return void outgoing.writeHead(407).end();
+    const { port, pathname, search } = new URL(incoming.url!);
+    ports.push(Number(port));
+    const target = { host: '127.0.0.1', port, path: pathname + search, method: incoming.method, headers };
+    const upstream = request(target, (reply) => reply.pipe(outgoing.writeHead(reply.statusCode!, reply.headers)));
+    incoming.pipe(upstream.on('error', () => outgoing.destroy()));
+  });
+  server.on('connect', (incoming, client) => {
+    client.on('error', () => {});
+    if (!isAllowed(incoming.headers['proxy-authorization'])) return void client.end('HTTP/1.1 407 No\r\n\r\n');
+    const port = Number(incoming.url!.split(':').at(-1));
+    ports.push(port);
+    const upstream = connect(port, '127.0.0.1', () => {
+      client.write('HTTP/1.1 200 OK\r\n\r\n');
+      client.pipe(upstream).pipe(client);
+    });
+    upstream.on('error', () => client.destroy());
+    client.on('close', () => upstream.destroy());
+  });
+  await once(server.unref().listen(0, '127.0.0.1'), 'listening');
+  const url = `http://user:${encodeURIComponent(password)}@127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return { url, password, ports, stop: () => server.close().closeAllConnections() };
 }
