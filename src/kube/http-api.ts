@@ -211,10 +211,10 @@ export class HttpApi implements KubeApi {
     const status = response.statusCode ?? 0;
     const body = await text(response);
     if (status === 401) {
-      return new ClusterError(
-        `The API server at ${this.server} rejected our credentials; renew the token or certificate, or log in again.`,
-        status,
-      );
+      const remedy = this.config.usesOidc
+        ? 'if the OIDC token has expired, run any kubectl command to renew it'
+        : 'renew the token or certificate, or log in again';
+      return new ClusterError(`The API server at ${this.server} rejected our credentials; ${remedy}.`, status);
     }
     const { message, details } = (response.headers['content-type']?.includes('json') ? JSON.parse(body) : {}) as Status;
     const what = describePermission(verb, collection, subresource);

@@ -17,9 +17,10 @@ export interface KubeconfigChoice {
   readonly context?: string | undefined;
 }
 
-/** One context, with the impersonation headers that the client library does not make. */
+/** One context, with the settings that poddns handles itself rather than through the client library. */
 export class ContextConfig extends KubeConfig {
   impersonation: Record<string, string[]> = {};
+  usesOidc = false;
 }
 
 interface RawCluster {
@@ -49,7 +50,7 @@ interface RawUser {
   'client-certificate-data'?: string;
   'client-key'?: string;
   'client-key-data'?: string;
-  'auth-provider'?: unknown;
+  'auth-provider'?: { name?: string; config?: Record<string, string> | null } | null;
   exec?: RawPlugin;
   as?: string;
   'as-uid'?: string;
@@ -144,6 +145,7 @@ function loadContext(config: ContextConfig, files: readonly File[], chosen: stri
     currentContext: name,
   });
   config.impersonation = impersonationHeaders(rawUser);
+  config.usesOidc = rawUser['auth-provider']?.name === 'oidc';
 }
 
 function unusableContext(name: string, names: readonly string[]): UsageError {
@@ -177,7 +179,6 @@ function withProxy(cluster: Cluster): Cluster {
 
 function toUser(name: string, raw: RawUser, folder: string): User {
   const pathOf = (path: string | undefined): string | undefined => path && resolve(folder, path);
-  const tokenFile = pathOf(raw.tokenFile);
   return {
     name,
     certFile: pathOf(raw['client-certificate']),
@@ -186,11 +187,16 @@ function toUser(name: string, raw: RawUser, folder: string): User {
     keyData: raw['client-key-data'],
     username: raw.username,
     password: raw.password,
-    // As an auth provider, the token file is read again after it is rotated.
-    ...(tokenFile
-      ? { authProvider: { name: 'tokenFile', config: { tokenFile } } }
-      : { authProvider: raw['auth-provider'], token: raw.token }),
+    ...tokenSource(raw, pathOf(raw.tokenFile)),
   };
+}
+
+function tokenSource({ token, 'auth-provider': authProvider }: RawUser, tokenFile: string | undefined): Partial<User> {
+  // As an auth provider, the token file is read again after it is rotated.
+  if (tokenFile) return { authProvider: { name: 'tokenFile', config: { tokenFile } } };
+  // The library would renew an OIDC token without saving the new refresh token, which logs kubectl out.
+  if (authProvider?.name === 'oidc') return { token: authProvider.config?.['id-token'] };
+  return { authProvider, token };
 }
 
 /** Adds what kubectl does and the library does not: a path relative to the kubeconfig, and KUBERNETES_EXEC_INFO. */

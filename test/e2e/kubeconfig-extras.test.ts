@@ -70,6 +70,12 @@ scenario("an auth provider's command is asked for the token", async (scene) => {
   });
 });
 
+scenario('an OIDC token that the server accepts is used', async (scene) => {
+  await expectDiffWorks(scene, ({ users: [entry] }) => {
+    entry.user = { 'auth-provider': { name: 'oidc', config: { 'id-token': entry.user.token } } };
+  });
+});
+
 scenario('an expired OIDC token is left for kubectl to renew', async (scene) => {
   const expired = ['{}', '{"exp":1}', 'x'].map((part) => Buffer.from(part).toString('base64url')).join('.');
   const issuer = `https://127.0.0.1:${await freePort()}`;
