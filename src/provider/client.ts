@@ -11,7 +11,7 @@ const MOST_THROTTLED_READS = 12;
 
 export interface ProviderClientOptions {
   readonly clock?: Clock | undefined;
-  /** Ends the waits and reads that are under way. A write that has been sent is left to finish. */
+  /** Ends waits and reads. A write that has been sent is left to finish. */
   readonly stopping?: AbortSignal | undefined;
   /** Asked just before each write. */
   readonly mayWrite?: (() => boolean) | undefined;
@@ -44,10 +44,8 @@ export class ProviderClient {
   private async read<Reply>(operation: string, send: Send<Reply>, urgency: Urgency, deadline: number): Promise<Reply> {
     for (let attempt = 1; ; attempt++) {
       await this.takeTurn(urgency);
-      // A read that begins after the stop may be checking the last write, so it is left to finish.
-      const stop = this.options.stopping?.aborted ? undefined : this.options.stopping;
       try {
-        return await this.send(operation, send, deadline, stop);
+        return await this.send(operation, send, deadline, this.options.stopping);
       } catch (error) {
         if ((error as ProviderError).kind !== 'throttled' || attempt === MOST_THROTTLED_READS) throw error;
       }
