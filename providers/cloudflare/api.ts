@@ -1,7 +1,7 @@
 import { APIError } from 'cloudflare/core/error';
 import { BaseRecords, type RecordBatchParams } from 'cloudflare/resources/dns/records';
 import { BaseZone as BaseUsage } from 'cloudflare/resources/dns/usage/zone';
-import { BaseZones } from 'cloudflare/resources/zones/zones';
+import { BaseZones, type ZoneListParams } from 'cloudflare/resources/zones/zones';
 import { createClient } from 'cloudflare/tree-shakable';
 import * as z from 'zod/mini';
 import { ProviderError } from '../../src/base/errors.ts';
@@ -17,6 +17,7 @@ const zoneSchema = z.object({
   id: z.string(),
   name: z.string(),
   status: z.optional(z.string()),
+  type: z.nullish(z.string()),
   plan: z.nullish(z.object({ legacy_id: z.nullish(z.string()) })),
 });
 const recordSchema = z.object({
@@ -68,13 +69,22 @@ export class CloudflareApi {
     });
   }
 
-  listZones(caller: Caller): Promise<ApiZone[]> {
-    return readAllPages('the list of zones', ZONES_PER_PAGE, (page) =>
-      this.call({ operation: 'ListZones' }, caller, zonePage, (options) => this.client.zones.list(page, options)),
-    );
+  /**
+   * Cloudflare lists Internal DNS zones only when asked for that type. They get a listing of their own, because the
+   * API documents several types as `a,b` while the SDK sends them as repeated parameters.
+   */
+  async listZones(caller: Caller): Promise<ApiZone[]> {
+    const list = (filter: ZoneListParams): Promise<ApiZone[]> =>
+      readAllPages('the list of zones', ZONES_PER_PAGE, (page) =>
+        this.call({ operation: 'ListZones' }, caller, zonePage, (options) =>
+          this.client.zones.list({ ...filter, ...page }, options),
+        ),
+      );
+    const zones = [...(await list({})), ...(await list({ type: ['internal'] }))];
+    return [...new Map(zones.map((zone) => [zone.id, zone])).values()];
   }
 
-  /** Absent where the quota is the whole account's. */
+  /** Undefined if the quota applies to the whole account and not to this zone. */
   async recordQuota(zone: Pick<Zone, 'id' | 'name'>, caller: Caller): Promise<number | undefined> {
     const { result } = await this.call({ operation: 'GetUsage', zoneName: zone.name }, caller, usageReply, (options) =>
       this.client.dns.usage.zone.get({ zone_id: zone.id }, options),

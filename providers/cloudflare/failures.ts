@@ -10,7 +10,9 @@ export interface Call {
 const PERMISSION = { ListZones: 'Zone Read', GetUsage: 'DNS Read', ListRecords: 'DNS Read', Batch: 'DNS Edit' };
 
 const BAD_TOKEN = [1000, 6003, 6111, 9106];
-const NOT_PERMITTED = [9109, 10000];
+/** Cloudflare uses this code both for an invalid token and for a zone that the token may not use. */
+const BAD_TOKEN_OR_ZONE = [9109];
+const NOT_PERMITTED = [...BAD_TOKEN_OR_ZONE, 10000];
 const NO_SUCH_ZONE = [1001, 7000, 7003];
 const SLOW_DOWN = [971];
 const RECORD_GONE = [81044];
@@ -27,7 +29,7 @@ const failureBody = z.object({
   errors: z.array(z.extend(problem, { error_chain: z.nullish(z.array(problem)) })),
 });
 
-/** A refusal over an existing record, which is a lost race if the name has changed since it was read. */
+/** Cloudflare refused a write because a record exists. If that record is new, another writer got there first. */
 export class RecordInTheWay extends ProviderError {}
 
 /** How long to hold back, by a header such as `"default";r=50;t=30` (requests remaining, seconds until reset). */
@@ -68,12 +70,12 @@ export function failureOf(
     const message = `The Cloudflare zone ${zoneName} has reached its quota of records; remove some or move it to a larger plan.`;
     return new ProviderError('full', message);
   }
-  if (status === 401 || has(BAD_TOKEN) || /(invalid|expired) (access|api) token/i.test(said)) {
+  if (status === 401 || has(BAD_TOKEN) || (!zoneName && has(BAD_TOKEN_OR_ZONE))) {
     const message = `Cloudflare rejected the API token as wrong or expired (${detail}); put a valid one in CF_API_TOKEN.`;
     return new ProviderError('denied', message);
   }
   if (status === 403 || has(NOT_PERMITTED)) {
-    const scope = zoneName ? ` on ${zoneName}, or that zone was deleted` : '';
+    const scope = zoneName ? ` on ${zoneName}, or it has expired, or that zone was deleted` : '';
     const message = `The Cloudflare API token lacks the ${PERMISSION[operation]} permission${scope} (${detail}); grant the token Zone Read and DNS Edit.`;
     return new ProviderError('denied', message);
   }
@@ -81,7 +83,7 @@ export function failureOf(
     const message = `The Cloudflare zone ${zoneName} no longer exists (${detail}); restore it or take it out of --domain-filter.`;
     return new ProviderError('denied', message);
   }
-  // Without Cloudflare's own word for it, a failed write may have landed.
+  // A failure with no Cloudflare error code may come from a proxy, so the write may have landed.
   if (operation !== 'Batch' || problems.length === 0) return outage;
   const message = `Cloudflare refused a record in ${zoneName} (${detail}); correct the name or value that it objects to.`;
   return has(RECORD_IN_THE_WAY) ? new RecordInTheWay('refused', message) : new ProviderError('refused', message);

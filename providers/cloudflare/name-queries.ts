@@ -59,7 +59,7 @@ function cheapestPlan(names: string[], terms: Terms): Plan {
   const links = weakestLinksFirst(names);
   const plain = oneRequest(names, [], terms);
   const narrow = terms.severalFilters ? oneRequest(names, links.slice(0, 3), terms) : plain;
-  // Filters that overlap each count the same records, and then one filter does as well.
+  // Overlapping filters count the same records twice, in which case a single filter is no worse.
   const whole = narrow.cost <= plain.cost ? narrow : plain;
   if (whole.cost <= 2 * terms.recordsPerRequest) return whole;
   const halves = cutAt(names, links.slice(0, 1)).map((half) => cheapestPlan(half, terms));
@@ -68,7 +68,8 @@ function cheapestPlan(names: string[], terms: Terms): Plan {
 }
 
 function oneRequest(names: string[], cuts: number[], terms: Terms): Plan {
-  // Only two kinds of filter can cover several names. The other two go to the shortest names, which have most below.
+  // Only `endswith` and `contains` can cover several names. `exact` and `startswith` go to the shortest single names,
+  // because a wide filter on a short name would also return the many records below it.
   const groups = cutAt(names, cuts).map((group) => ({ size: group.length, ending: sharedEnding(group), group }));
   const singles = groups.filter(({ size }) => size === 1).sort((a, b) => a.ending.length - b.ending.length);
   const wide = [...groups.filter(({ size }) => size > 1), ...singles.slice(2)];
@@ -80,7 +81,7 @@ function oneRequest(names: string[], cuts: number[], terms: Terms): Plan {
   return { queries: [query], cost: records.reduce((sum, count) => sum + count, terms.recordsPerRequest) };
 }
 
-/** The places between neighbours, those that share least first, and of equals those nearest the middle. */
+/** Where the list could be split. Splits between the least alike names come first; ties go to the middle of the list. */
 function weakestLinksFirst(names: string[]): number[] {
   return names
     .slice(1)

@@ -22,7 +22,7 @@ import { limitsOfPlan, storedForm, type PlanLimits } from './stored-form.ts';
 
 const WINDOW_SECONDS = 300;
 const USUAL_REQUEST_LIMIT = 1200;
-/** Below the further limit of 200 requests a second from one address. */
+/** Stays below Cloudflare's other limit, of 200 requests a second from one IP address. */
 const LARGEST_BURST = 150;
 const QUERIES_AT_ONCE = 8;
 
@@ -31,13 +31,15 @@ interface Settings {
   readonly requestLimit: number;
 }
 
+const isInternal = ({ type }: ApiZone): boolean => type === 'internal';
+
 /** A full bucket and five minutes of refill come to a little less than the limit. */
 function requestQuota(limit: number): Quota {
   const burst = Math.min(LARGEST_BURST, limit / 8);
   return { burst, perSecond: (limit * 0.85) / WINDOW_SECONDS, reserve: burst / 5 };
 }
 
-/** In records read. At the usual limit requests are scarcer than bandwidth; a raised one makes them cheap. */
+/** How many unwanted records are worth reading to save one request. The higher the request limit, the fewer. */
 function worthOfRequest(limit: number): number {
   return Math.max(100, (2000 * USUAL_REQUEST_LIMIT) / limit);
 }
@@ -47,7 +49,7 @@ export class CloudflareProvider implements Provider {
   readonly capabilities = { sharedSets: true, setIdentifiers: false };
   readonly quotas: Readonly<Record<string, Quota>>;
   private readonly limits = new Map<string, PlanLimits>();
-  /** By zone and plan, so that listing many zones again costs no request for each. */
+  /** Cached by zone id and plan, so that listing the zones again needs no request for each zone. */
   private readonly recordQuotas = new Map<string, number | undefined>();
   private readonly censuses = new Map<string, Census>();
   private hasSeenFiltersJoined = false;
@@ -68,12 +70,14 @@ export class CloudflareProvider implements Provider {
     }
     const chosen = visible
       .map((zone) => ({ ...zone, name: canonicalName(zone.name) }))
+      // An internal zone can be the DNS root, whose name is empty here. poddns does not write to the root.
+      .filter(({ name }) => name !== '')
       .filter(
         ({ id, name }) => (zoneIds.length === 0 || zoneIds.includes(id)) && zoneMayPassFilter(name, domainFilter),
       );
     // While a domain moves between accounts it is listed twice, and only the active copy is served.
-    const active = new Set(chosen.filter(({ status }) => status === 'active').map(({ name }) => name));
-    const served = chosen.filter(({ name, status }) => status === 'active' || !active.has(name));
+    const active = new Set(chosen.filter((it) => it.status === 'active' && !isInternal(it)).map(({ name }) => name));
+    const served = chosen.filter((it) => it.status === 'active' || isInternal(it) || !active.has(it.name));
     return Promise.all(served.map((zone) => this.describe(zone, caller)));
   }
 
@@ -152,6 +156,7 @@ export class CloudflareProvider implements Provider {
     }
     const limit = this.recordQuotas.get(key);
     const capacity = limit === undefined ? undefined : { limit, counts: 'values' as const };
-    return { id, name, requestLimits: { operations: limits.batchOperations }, capacity };
+    const visibility = isInternal(zone) ? 'private' : 'public';
+    return { id, name, visibility, requestLimits: { operations: limits.batchOperations }, capacity };
   }
 }

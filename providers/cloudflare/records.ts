@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { isAddressType } from '../../src/dns/addresses.ts';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { canonicalName } from '../../src/dns/names.ts';
 import { canonicalValue, presentValue } from '../../src/dns/presentation.ts';
@@ -9,6 +10,11 @@ export const PROXIED = 'cloudflare-proxied';
 export const PROXIED_ON = { [PROXIED]: 'true' };
 
 const srvData = z.object({ priority: z.number(), weight: z.number(), port: z.number(), target: z.string() });
+
+/** Cloudflare spells these values without a final dot. */
+const holdsName = (type: string): boolean => type === 'CNAME' || type === 'PTR';
+
+export const isProxiableType = (type: string): boolean => isAddressType(type) || type === 'CNAME';
 
 type Post = Batch['posts'][number];
 
@@ -34,17 +40,18 @@ export function toSets(records: Iterable<ApiRecord>): RecordSet[] {
 function valueOf({ type, content, data }: ApiRecord): string {
   // An SRV record's `content` lacks the priority.
   const srv = type === 'SRV' ? srvData.safeParse(data).data : undefined;
-  return srv ? formatSrv({ ...srv, target: canonicalName(srv.target) }) : canonicalValue(type, content ?? '');
+  if (srv) return formatSrv({ ...srv, target: canonicalName(srv.target) });
+  return holdsName(type) ? `${canonicalName(content ?? '')}.` : canonicalValue(type, content ?? '');
 }
 
 export function contentOf(type: string, value: string): string {
-  return type === 'CNAME' ? canonicalName(value) : presentValue(type, value);
+  return holdsName(type) ? canonicalName(value) : presentValue(type, value);
 }
 
 function bodyOf({ name, type, ttl, properties }: RecordSet, value: string): Post {
   if (type === 'SRV') return { name, type, ttl, data: parseSrv(value) };
   const proxied = properties?.[PROXIED] === 'true';
-  return { name, type, ttl, content: contentOf(type, value), ...(type !== 'TXT' && { proxied }) } as Post;
+  return { name, type, ttl, content: contentOf(type, value), ...(isProxiableType(type) && { proxied }) } as Post;
 }
 
 /** How many operations `toBatch` makes of a change. */
@@ -80,7 +87,7 @@ function replaceRecords(records: readonly ApiRecord[], after: RecordSet | undefi
   }
 }
 
-/** A record whose value goes is patched to one that comes, which keeps its comment and tags. */
+/** A record with an unwanted value is patched to hold a new value, so that it keeps its comment and tags. */
 function editValues(records: readonly ApiRecord[], after: RecordSet, batch: Batch): void {
   const missing = new Set(after.values);
   const spare: ApiRecord[] = [];

@@ -1,9 +1,10 @@
-import { addressType, isAddressType, isGloballyRoutable, PARKING_ADDRESS } from '../../src/dns/addresses.ts';
+import { isGloballyRoutable } from '../../src/dns/addresses.ts';
 import { isWithin } from '../../src/dns/names.ts';
 import { txtStrings } from '../../src/dns/presentation.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
+import { isParkingCname } from '../../src/provider/parked-name.ts';
 import type { Zone } from '../../src/provider/provider.ts';
-import { contentOf, PROXIED, PROXIED_ON } from './records.ts';
+import { contentOf, isProxiableType, PROXIED, PROXIED_ON } from './records.ts';
 
 export interface PlanLimits {
   readonly shortestTtl: number;
@@ -17,7 +18,7 @@ const MOST_RECORD_BYTES = 4096;
 /** A set and its markers are written in one batch. */
 const OPERATIONS_FOR_MARKERS = 20;
 
-/** A plan that is not named gets the limits that every plan allows. */
+/** An unknown plan gets the limits of the Free plan, which every plan allows. */
 export function limitsOfPlan(plan?: string | null): PlanLimits {
   const isPaid = /pro|business|enterprise/.test(plan ?? '');
   return { shortestTtl: plan === 'enterprise' ? 30 : 60, batchOperations: isPaid ? 3500 : 200 };
@@ -48,7 +49,7 @@ export function storedForm(
   if (values.length === 0 && set.values.length > 0) {
     return `A value takes more than the ${MOST_SET_CHARACTERS} characters that Cloudflare allows a set; shorten it.`;
   }
-  if (wantsProxy && canBeProxied(set.type, values)) {
+  if (wantsProxy && canBeProxied(zone, { ...plain, values })) {
     return { ...plain, values, ttl: AUTOMATIC_TTL, properties: PROXIED_ON };
   }
   return { ...plain, values, ttl: Math.min(Math.max(set.ttl, limits.shortestTtl), LONGEST_TTL) };
@@ -58,7 +59,8 @@ function wireBytes(text: string): number {
   return txtStrings(text).reduce((bytes, string) => bytes + 1 + string.length, 0);
 }
 
-function canBeProxied(type: string, values: readonly string[]): boolean {
-  if (!isAddressType(type)) return type === 'CNAME';
-  return values.every((address) => address !== PARKING_ADDRESS[addressType(address)] && isGloballyRoutable(address));
+/** A proxied name answers with Cloudflare's addresses, and a parked name must answer with none. */
+function canBeProxied(zone: Zone, set: RecordSet): boolean {
+  if (zone.visibility === 'private' || !isProxiableType(set.type)) return false;
+  return set.type === 'CNAME' ? !isParkingCname(set) : set.values.every(isGloballyRoutable);
 }

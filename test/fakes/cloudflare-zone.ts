@@ -60,6 +60,7 @@ export class FakeZone {
   readonly refusedNames = new Set<string>();
   permission: 'edit' | 'read' | 'none' = 'edit';
   status = 'active';
+  type: 'full' | 'internal' = 'full';
   revision = 0;
   private readonly branches = new Map<string, Set<string>>();
   private readonly byName = new Map<string, Set<StoredRecord>>();
@@ -159,12 +160,17 @@ export class FakeZone {
       A: () => isIPv4(content),
       AAAA: () => isIPv6(content),
       CNAME: () => /^[\w.-]+$/.test(content) && content !== name,
+      PTR: () => /^[\w.-]*\w$/.test(content),
       TXT: () => QUOTED_STRINGS.test(content),
       SRV: () => data?.target && [data.priority, data.weight, data.port].every((it) => it >= 0 && it <= 65_535),
     }[type];
     demand(isValid?.() && !this.refusedNames.has(name), 1004, 'DNS Validation Error');
     demand(ttl === 1 || (ttl >= PLANS[this.plan].shortestTtl && ttl <= 86_400), 9021, 'Invalid TTL.');
-    demand(!proxied || (isHost(type) && !UNPROXIABLE.test(content)), 9003, 'This record cannot be proxied.');
+    demand(
+      !proxied || (isHost(type) && this.type !== 'internal' && !UNPROXIABLE.test(content)),
+      9003,
+      'This record cannot be proxied.',
+    );
 
     const siblings = this.at(name);
     const sameType = siblings.filter((it) => it.type === type);

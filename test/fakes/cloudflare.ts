@@ -3,7 +3,7 @@ import { startHttpStandIn, type Reply, type Request } from './http-stand-in.ts';
 
 export interface CloudflareOptions {
   /** By default example.com, on the Enterprise plan, which has no quota of its own. */
-  zones?: (string | { name: string; plan?: Plan; quota?: number | null })[];
+  zones?: (string | { name: string; plan?: Plan; quota?: number | null; type?: FakeZone['type'] })[];
   /** Requests in any five minutes; one more blocks every call for five minutes. */
   requestLimit?: number;
   largestPage?: number;
@@ -49,14 +49,16 @@ function page(items: unknown[], query: URLSearchParams, usual: number, largest: 
 
 const sortKey = ({ type, name, content }: StoredRecord) => `${type} ${name} ${content}`;
 const valueOf = ({ type, content, data }: StoredRecord) =>
-  data ? `${data.priority} ${content}.` : type === 'CNAME' ? `${content}.` : content;
+  data ? `${data.priority} ${content}.` : ['CNAME', 'PTR'].includes(type) ? `${content}.` : content;
 
 /** Cloudflare's zone and DNS API on loopback. Operations: ListZones, GetUsage, ListRecords, Batch. */
 export async function startCloudflare(options: CloudflareOptions = {}) {
   const { requestLimit = 1200, largestPage = 5000, nameFilters = 'or', now = Date.now } = options;
   const zones = (options.zones ?? ['example.com'])
     .map((it) => (typeof it === 'string' ? { name: it } : it))
-    .map(({ name, plan = 'enterprise', quota }) => new FakeZone(name, plan, quota));
+    .map(({ name, plan = 'enterprise', quota, type = 'full' }) =>
+      Object.assign(new FakeZone(name, plan, quota), { type }),
+    );
   const token = 'stand-in-token-4f1c9b7e2a6d8035';
   const listeners = new Set<(written: StoredRecord[], deleted: StoredRecord[]) => void>();
   const recent: number[] = [];
@@ -90,7 +92,10 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
     if (headers.authorization !== `Bearer ${token}`) return failure(403, 9109, 'Invalid access token');
     if (isExpired) return failure(401, 10000, 'Authentication error');
     if (operation === 'ListZones') {
-      const all = zones.map(({ id, name, status, plan }) => ({ id, name, status, plan: { legacy_id: plan } }));
+      const types = url.searchParams.get('type')?.split(',') ?? ['full'];
+      const all = zones
+        .filter(({ type }) => types.includes(type))
+        .map(({ id, name, status, type, plan }) => ({ id, name, status, type, plan: { legacy_id: plan } }));
       return page(all, url.searchParams, 20, 50);
     }
     const zone = zones.find(({ id }) => id === url.pathname.split('/')[4]);
@@ -128,7 +133,7 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
     limited,
   );
   const baseUrl = `${server.url}/client/v4`;
-  const zoneNamed = (name?: string) => zones.find((it) => !name || it.name === name)!;
+  const zoneNamed = (name?: string) => zones.find((it) => !name || it.name === name || it.id === name)!;
 
   return {
     ...server,
@@ -137,7 +142,7 @@ export async function startCloudflare(options: CloudflareOptions = {}) {
     /** For poddns. */
     flags: ['--provider=cloudflare', `--cloudflare-base-url=${baseUrl}`],
     env: { CF_API_TOKEN: token },
-    /** By default the first. Through it, a test edits records, permissions and the quota as a person would. */
+    /** By name or id, and by default the first. Through it, a test edits records, permissions and the quota as a person would. */
     zone: zoneNamed,
     seed: (records: RecordInput[], zone?: string) => records.map((record) => zoneNamed(zone).seed(record)),
     /** Sorted `name. ttl IN TYPE value` lines. */

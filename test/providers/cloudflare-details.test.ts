@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { Census, queriesFor } from '../../providers/cloudflare/name-queries.ts';
-import { PARKING_ADDRESS } from '../../src/dns/addresses.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
 import { ProviderClient } from '../../src/provider/client.ts';
 import { UsageError } from '../../src/base/errors.ts';
@@ -211,6 +210,20 @@ describe('listing', () => {
     expect(operations().filter((it) => it === 'GetUsage')).toHaveLength(1);
   });
 
+  test('finds Internal DNS zones, as private zones in which nothing is proxied', async () => {
+    const internal = [ZONE, 'corp.internal', '.'].map((name) => ({ name, type: 'internal' as const }));
+    await start({ zones: [ZONE, ...internal] }, { 'cloudflare-proxied': true });
+    const zones = await us.provider.listZones(us.caller);
+    expect(zones.map(({ name, visibility }) => `${name} ${visibility}`)).toEqual([
+      `${ZONE} public`,
+      `${ZONE} private`,
+      'corp.internal private',
+    ]);
+    const set = us.provider.storedForm(zones[1], { name: POD, type: 'A', ttl: 30, values: ['192.0.2.1'] }) as RecordSet;
+    await us.provider.apply(zones[1], [create(set)], us.caller);
+    expect([server.dump(zones[0].id), server.dump(zones[1].id)]).toEqual([[], [`${POD}. 30 IN A 192.0.2.1`]]);
+  });
+
   test('keeps to the zone id and domain filters', async () => {
     await start({ zones: [ZONE, 'example.org'] });
     const domainFilter = { include: ['db.example.org'], exclude: [] };
@@ -237,8 +250,8 @@ describe('stored form', () => {
     ['A', '192.0.2.1', 'false', false],
     ['A', '192.0.2.1', undefined, false],
     ['A', '10.0.0.1', 'true', false],
-    ['A', PARKING_ADDRESS.A, 'true', false],
-    ['AAAA', PARKING_ADDRESS.AAAA, 'true', false],
+    ['CNAME', `_poddns-parked.${POD}.`, 'true', false],
+    ['PTR', 'host.example.net.', 'true', false],
     ['TXT', 'note', 'true', false],
   ])('%s %s with cloudflare-proxied %p is proxied: %p, and reads back so', async (type, value, typed, isProxied) => {
     const set = formOf(type, [value], typed);
@@ -253,8 +266,20 @@ describe('stored form', () => {
     expect(formOf('A', ['192.0.2.1'], 'false').properties).toBeUndefined();
     const [proxied] = await us.apply(create(formOf('A', ['192.0.2.1'])));
     expect(server.zone().at(POD)).toMatchObject([{ proxied: true }]);
-    await us.apply(update(proxied, formOf('A', [PARKING_ADDRESS.A])));
-    expect(server.zone().at(POD)).toMatchObject([{ proxied: false, ttl: 30 }]);
+    await us.apply(remove(proxied), create(formOf('CNAME', [`_poddns-parked.${POD}.`], undefined, 5)));
+    expect(server.zone().at(POD)).toMatchObject([{ type: 'CNAME', proxied: false, ttl: 30 }]);
+  });
+
+  test('parking and its end are one batch each', async () => {
+    const addresses = [formOf('A', ['10.0.0.1']), formOf('AAAA', ['2001:db8::1'])];
+    const parked = formOf('CNAME', [`_poddns-parked.${POD}.`], undefined, 5);
+    await us.apply(...addresses.map(create));
+    operations();
+    await us.apply(create(parked), ...addresses.map(remove));
+    expect(server.dump()).toEqual([`${POD}. 30 IN CNAME _poddns-parked.${POD}.`]);
+    await us.apply(...addresses.map(create), remove(parked));
+    expect(contentsAt(POD)).toEqual(['10.0.0.1', '2001:db8::1']);
+    expect(operations().filter((it) => it === 'Batch')).toHaveLength(2);
   });
 
   test('says what cannot be stored', () => {
