@@ -6,6 +6,16 @@ import type { Endpoint, EndpointChanges } from './sidecar.ts';
 
 const FULL_TXT_STRING = 255;
 
+/**
+ * Sidecars complete a CNAME's target themselves. They pass SRV and PTR targets on as they are, and a service that
+ * reads zone-file syntax appends the zone's name to a target without a final dot.
+ */
+export const needsFinalDot = (type: string): boolean => type === 'SRV' || type === 'PTR';
+
+export function valueOf(type: string, target: string): string {
+  return type === 'PTR' ? `${canonicalName(target)}.` : canonicalValue(type, target);
+}
+
 export function nameOf({ dnsName }: Pick<Endpoint, 'dnsName'>): string {
   return canonicalName(dnsName.startsWith('\\052') ? `*${dnsName.slice(4)}` : dnsName);
 }
@@ -35,15 +45,15 @@ function toSet(group: [Endpoint, ...Endpoint[]]): RecordSet {
     type,
     setIdentifier,
     ttl: first.recordTTL ?? 0,
-    values: sortedValues(group.flatMap(targetsOf).map((target) => canonicalValue(first.recordType, target))),
+    values: sortedValues(group.flatMap(targetsOf).map((target) => valueOf(type, target))),
     unmodelled: isAlias ? 'alias' : undefined,
     stored: group,
   };
 }
 
 /**
- * An endpoint's targets as the sidecar takes them back. One that reads TXT records off the wire returns each string
- * bare and as a target of its own, and would read spaces in them as zone-file syntax.
+ * An endpoint's targets, in the form that the sidecar accepts in a write. Some sidecars return each TXT string unquoted
+ * and as a target of its own. Those strings are joined and quoted here, or spaces would be read as zone-file syntax.
  */
 function targetsOf({ recordType, targets }: Endpoint): string[] {
   if (recordType !== 'TXT' || targets?.some((target) => target.startsWith('"'))) return targets ?? [];
@@ -63,9 +73,9 @@ function storedEndpoints(set: RecordSet | undefined): Endpoint[] {
   return ((set?.stored ?? []) as Endpoint[]).map((endpoint) => ({ ...endpoint, targets: targetsOf(endpoint) }));
 }
 
-/** The change with the final dots that the sidecar cut from SRV targets when it returned them, if it did. */
+/** The change with final dots put back on its old targets. Undefined if the sidecar returned them with their dots. */
 export function withFinalDots(change: Change): Change | undefined {
-  const old = change.key.type === 'SRV' ? storedEndpoints(change.before) : [];
+  const old = needsFinalDot(change.key.type) ? storedEndpoints(change.before) : [];
   if (!change.before || old.every(({ targets }) => targets?.every((it) => it.endsWith('.')))) return undefined;
   const stored = old.map((it) => ({ ...it, targets: it.targets?.map((target) => target.replace(/\.?$/, '.')) }));
   return { ...change, before: { ...change.before, stored } };
@@ -78,7 +88,20 @@ export function wantedEndpoint({ before, markerOf }: Change, after: RecordSet): 
   return { ...old, ...toEndpoint(after), ...labels };
 }
 
-export function toEndpointChanges(changes: readonly Change[], adjusted?: Map<string, Endpoint>): EndpointChanges {
+/** How a request is adapted to one sidecar. */
+export interface Dialect {
+  /** Lower TTLs are raised to this. */
+  readonly minTtl: number;
+  readonly omitsFinalDot: boolean;
+  /** Set for a sidecar that applies creations before deletions, and so cannot swap two types in one request. */
+  readonly splitsSwaps: boolean;
+}
+
+export function toEndpointChanges(
+  changes: readonly Change[],
+  { minTtl, omitsFinalDot }: Dialect,
+  adjusted?: Map<string, Endpoint>,
+): EndpointChanges {
   const result: EndpointChanges = { create: [], updateOld: [], updateNew: [], delete: [] };
   for (const change of changes) {
     const old = storedEndpoints(change.before);
@@ -87,9 +110,12 @@ export function toEndpointChanges(changes: readonly Change[], adjusted?: Map<str
       continue;
     }
     const endpoint = adjusted?.get(keyOf(change.key)) ?? wantedEndpoint(change, change.after);
-    result[old[0] ? 'updateNew' : 'create'].push(endpoint);
+    result[old[0] ? 'updateNew' : 'create'].push({ ...endpoint, recordTTL: Math.max(endpoint.recordTTL ?? 0, minTtl) });
     // Sidecars pair the two lists by position.
     if (old[0]) result.updateOld.push({ ...old[0], targets: old.flatMap(({ targets }) => targets ?? []) });
+  }
+  for (const endpoint of omitsFinalDot ? Object.values(result).flat() : []) {
+    if (needsFinalDot(endpoint.recordType)) endpoint.targets = endpoint.targets?.map((it) => it.replace(/\.$/, ''));
   }
   return result;
 }

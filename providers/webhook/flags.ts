@@ -17,4 +17,8 @@ export const flags = {
     description: 'How long the sidecar may take to apply changes, up to 30s',
     default: '30s',
   },
+  'webhook-omit-final-dot': {
+    kind: 'switch',
+    description: "Send SRV and PTR targets without their final dot, for a sidecar that refuses it, such as MikroTik's",
+  },
 } as const satisfies FlagSet;

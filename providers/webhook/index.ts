@@ -3,6 +3,7 @@ import { parseHttpUrl } from '../../src/provider/http.ts';
 import type { Provider, ProviderContext } from '../../src/provider/provider.ts';
 import type { flags } from './flags.ts';
 import { WebhookProvider } from './provider.ts';
+import { Quirks } from './quirks.ts';
 import { Sidecar } from './sidecar.ts';
 
 export function createProvider(values: FlagValues<typeof flags>, context: ProviderContext): Provider {
@@ -10,5 +11,5 @@ export function createProvider(values: FlagValues<typeof flags>, context: Provid
     readMs: values['webhook-provider-read-timeout'],
     writeMs: Math.ceil(values['webhook-provider-write-timeout']),
   });
-  return new WebhookProvider(sidecar, context);
+  return new WebhookProvider(sidecar, context, new Quirks(values['webhook-omit-final-dot']));
 }

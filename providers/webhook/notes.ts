@@ -1,18 +1,17 @@
 import type { Change } from '../../src/dns/change.ts';
 import { isLegalName } from '../../src/dns/names.ts';
-import { canonicalValue } from '../../src/dns/presentation.ts';
 import { keyOf, sameValues, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
-import { toEndpoint } from './endpoints.ts';
+import { toEndpoint, valueOf } from './endpoints.ts';
 
 // A sidecar may store another TTL than it was sent, or write a type that it never returns. A later run could not tell
 // that from drift, and would write again for ever. So a TXT note beside such a set records what was sent.
 
 const NOTE_NAME = /^_poddns-sent-([a-z]+)\.(.+)$/;
-/** The TTL that was sent and the one that was stored: of the set, or of its marker at the name that follows. */
+/** `ttl=<sent>,<stored>` describes the set. `ttl=<sent>,<stored>,<name>` describes its marker, which is at that name. */
 const TTL_ENTRY = /^ttl=(\d+),(\d+)(?:,(.+))?$/;
 const VALUE_ENTRY = 'value=';
 /** Every sidecar returns the other types, so one of those that is missing was not written. */
-const TYPES_SOME_HIDE = ['SRV', 'AAAA'];
+const TYPES_SOME_HIDE = ['SRV', 'AAAA', 'PTR'];
 
 type Sets = ReadonlyMap<string, RecordSet>;
 
@@ -34,8 +33,26 @@ export function mayBeHidden(type: string, returnedTypes: ReadonlySet<string>): b
   return TYPES_SOME_HIDE.includes(type) && !returnedTypes.has(type);
 }
 
+/** What one note says about its set. */
+export interface Note {
+  readonly subject: SetKey;
+  readonly ttls: readonly { readonly sent: number; readonly stored: number }[];
+}
+
+export function notesIn(returned: Sets): Note[] {
+  return [...returned.values()].flatMap((note) => {
+    const subject = subjectOf(note);
+    if (!subject) return [];
+    const ttls = note.values.flatMap((entry) => {
+      const [, sent, stored, markerName] = TTL_ENTRY.exec(entry) ?? [];
+      return sent && !markerName ? { sent: Number(sent), stored: Number(stored) } : [];
+    });
+    return { subject, ttls };
+  });
+}
+
 /** The sets as they were sent, without the notes themselves. */
-export function asSent(returned: Sets): RecordSet[] {
+export function asSent(returned: Sets, returnedTypes: ReadonlySet<string>): RecordSet[] {
   const sets = new Map(returned);
   for (const note of returned.values()) {
     const subject = subjectOf(note);
@@ -43,14 +60,15 @@ export function asSent(returned: Sets): RecordSet[] {
     sets.delete(keyOf(note));
     const values = note.values
       .filter((entry) => entry.startsWith(VALUE_ENTRY))
-      .map((entry) => canonicalValue(subject.type, entry.slice(VALUE_ENTRY.length).replaceAll(',', ' ')));
+      .map((entry) => valueOf(subject.type, entry.slice(VALUE_ENTRY.length).replaceAll(',', ' ')));
     for (const entry of note.values) {
       const [, sentTtl, storedTtl, markerName] = TTL_ENTRY.exec(entry) ?? [];
       if (!sentTtl) continue;
       const key = keyOf(markerName ? { name: markerName, type: 'TXT' } : subject);
       const shown = returned.get(key);
       if (shown?.ttl === Number(storedTtl)) sets.set(key, { ...shown, ttl: Number(sentTtl) });
-      if (!shown && !markerName && values.length > 0) {
+      // Once the sidecar returns other sets of this type, a missing one is not hidden: its write was lost.
+      if (!markerName && values.length > 0 && mayBeHidden(subject.type, returnedTypes)) {
         const hidden = { ...subject, ttl: Number(sentTtl), values: sortedValues(values) };
         sets.set(key, { ...hidden, stored: [toEndpoint(hidden)] });
       }
@@ -59,7 +77,7 @@ export function asSent(returned: Sets): RecordSet[] {
   return [...sets.values()];
 }
 
-/** The changes to notes that writes call for, given what the sidecar returns after accepting them. */
+/** The changes that bring the notes up to date, given what the sidecar returns after it accepted some writes. */
 export function noteChanges(accepted: readonly Change[], returned: Sets, returnedTypes: ReadonlySet<string>): Change[] {
   const notes = new Map<string, RecordSet>();
   for (const change of accepted) {
@@ -67,9 +85,10 @@ export function noteChanges(accepted: readonly Change[], returned: Sets, returne
     const noteKey = noteKeyOf(markerOf ?? key);
     const note = notes.get(keyOf(noteKey)) ?? returned.get(keyOf(noteKey));
     const shown = returned.get(keyOf(key));
-    // A note outlives a set that someone else removed, until its marker goes.
-    const isOrphan =
-      markerOf && !sent && !returned.has(keyOf(markerOf)) && !note?.values.some((it) => it.startsWith(VALUE_ENTRY));
+    // If someone else removed the set, its note is removed together with its marker.
+    const isHidden =
+      markerOf && mayBeHidden(markerOf.type, returnedTypes) && note?.values.some((it) => it.startsWith(VALUE_ENTRY));
+    const isOrphan = markerOf && !sent && !returned.has(keyOf(markerOf)) && !isHidden;
     const values = (note?.values ?? []).filter(
       (entry) => markerNameIn(entry) !== (markerOf && key.name) && !(isOrphan && !markerNameIn(entry)),
     );

@@ -5,6 +5,7 @@ import { applyInSteps } from '../../src/provider/checked-writes.ts';
 import { ProviderError } from '../../src/base/errors.ts';
 import type {
   Caller,
+  CheckResult,
   Listing,
   Provider,
   ProviderContext,
@@ -12,12 +13,15 @@ import type {
   WriteResult,
   Zone,
 } from '../../src/provider/provider.ts';
+import { checkSidecar } from './check.ts';
 import { toSets } from './endpoints.ts';
 import { asSent } from './notes.ts';
+import type { Quirks } from './quirks.ts';
 import { SidecarReader } from './reader.ts';
 import { Scope } from './scope.ts';
 import type { Sidecar } from './sidecar.ts';
 import { SidecarStore } from './store.ts';
+import { UnfinishedWrites } from './unfinished-writes.ts';
 
 /** Each batch costs a few reads of everything that the sidecar serves, so batches are large. */
 const LEAST_BATCH_LIMIT = 2000;
@@ -28,6 +32,7 @@ export class WebhookProvider implements Provider {
   readonly quotas = {};
   private readonly reader: SidecarReader;
   private readonly requestLimits = { sets: LEAST_BATCH_LIMIT };
+  private readonly unfinished = new UnfinishedWrites();
   private scope: Scope;
   /** One reply holds every zone, so zones that are listed at the same time share it. */
   private listing: Promise<Map<string | undefined, RecordSet[]>> | undefined;
@@ -35,6 +40,7 @@ export class WebhookProvider implements Provider {
   constructor(
     private readonly sidecar: Sidecar,
     private readonly context: ProviderContext,
+    private readonly quirks: Quirks,
   ) {
     this.reader = new SidecarReader(sidecar);
     this.scope = new Scope({}, context.domainFilter);
@@ -58,12 +64,14 @@ export class WebhookProvider implements Provider {
   }
 
   readNames(_zone: Zone, names: readonly string[], caller: Caller): Promise<RecordSet[]> {
-    return new SidecarStore(this.sidecar, this.reader, caller).read(names);
+    return this.storeFor(caller).read(names);
   }
 
   storedForm(_zone: Zone, { properties, ...set }: RecordSet): RecordSet | string {
     if (set.setIdentifier) return 'The webhook provider has no routing policies; remove the set-identifier annotation.';
-    return this.scope.serves(set.name) ? set : notServed(set.name);
+    if (!this.scope.serves(set.name)) return notServed(set.name);
+    const most = set.values.length > 1 ? this.quirks.mostValuesOf(set) : undefined;
+    return most === undefined ? set : { ...set, values: set.values.slice(0, most) };
   }
 
   weigh(change: Change): Weight {
@@ -75,15 +83,32 @@ export class WebhookProvider implements Provider {
     if (outside) throw new ProviderError('refused', notServed(outside.key.name));
 
     const began = performance.now();
-    const store = new SidecarStore(this.sidecar, this.reader, caller);
+    const store = this.storeFor(caller);
+    await store.refuseIfUnfinished(changes);
     const result = await applyInSteps(changes, store).finally(() => (this.listing = undefined));
     this.adaptBatchLimit(changes.length, store.readingMs / (performance.now() - began));
     return result;
   }
 
+  async check([zone]: readonly Zone[], caller: Caller): Promise<CheckResult[]> {
+    if (!zone) return [];
+    const { omitsFinalDot } = this.quirks.dialect;
+    return checkSidecar(zone.name, await this.reader.read(caller), omitsFinalDot, (it) =>
+      this.sidecar.adjust(it, caller),
+    );
+  }
+
+  close(): void {
+    this.sidecar.close();
+  }
+
+  private storeFor(caller: Caller): SidecarStore {
+    return new SidecarStore(this.sidecar, this.reader, this.quirks, this.unfinished, caller);
+  }
+
   /**
-   * With batches of one size, filling a zone would cost its square in reads. So they grow while reads take most of
-   * their time, and shrink when writes do, since a move waits for the batch before it.
+   * Each batch reads the whole zone, so with a fixed batch size a first sync would take quadratic time. Batches grow
+   * while reads take most of their time. They shrink when writes do, because a move waits for the batch before it.
    */
   private adaptBatchLimit(batchSize: number, shareOfReads: number): void {
     const { sets } = this.requestLimits;
@@ -96,7 +121,7 @@ export class WebhookProvider implements Provider {
     const zones = new Map<string | undefined, RecordSet[]>();
     const records = await this.reader.read(caller);
     // A write reads its endpoints afresh, so a cached zone need not hold them.
-    for (const { stored, ...set } of asSent(toSets(records.select(() => true)))) {
+    for (const { stored, ...set } of asSent(toSets(records.select(() => true)), records.types)) {
       const zone = this.scope.zoneOf(set.name);
       if (!zones.get(zone)?.push(set)) zones.set(zone, [set]);
     }

@@ -1,14 +1,14 @@
 import type { Caller } from '../../src/provider/provider.ts';
 import type { Records, Sidecar } from './sidecar.ts';
 
-/** One reply holds every zone, so those who ask while a read is in flight share the next one. */
+/** One reply holds every zone, so callers that ask while a read is in flight share the next read. */
 export class SidecarReader {
   private inFlight: Promise<unknown> = Promise.resolve();
   private next: Promise<Records> | undefined;
 
   constructor(private readonly sidecar: Sidecar) {}
 
-  /** Always from a request that was sent after this call. */
+  /** The reply is never older than this call. */
   read(caller: Caller): Promise<Records> {
     if (this.next) return this.next;
     this.next = this.inFlight.then(() => {

@@ -34,7 +34,7 @@ function domainsOf(entries: readonly string[] | null | undefined): string[] {
     .map((entry) => parseName(entry) ?? entry);
 }
 
-/** A Go pattern that JavaScript cannot read is left to the sidecar, whose dropped writes are noticed on reading back. */
+/** A Go pattern that JavaScript cannot parse is ignored. If the sidecar then drops a write, the next read shows it. */
 function compile(pattern: string | null | undefined): RegExp | undefined {
   try {
     return pattern ? new RegExp(pattern.replace(/^\(\?i\)/, ''), 'iu') : undefined;

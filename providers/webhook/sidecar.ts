@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { unescape } from 'node:querystring';
 import * as z from 'zod/mini';
 import { ProviderError } from '../../src/base/errors.ts';
@@ -37,11 +38,23 @@ export type Endpoint = z.infer<typeof endpointSchema>;
 export type SidecarFilter = NonNullable<z.infer<typeof filterSchema>>;
 export type EndpointChanges = Record<'create' | 'updateOld' | 'updateNew' | 'delete', Endpoint[]>;
 
-/** All that a sidecar serves. A write concerns a small part, so only what is selected is checked and converted. */
+/** Everything that a sidecar serves. A write needs few of the endpoints, so only the selected ones are validated. */
 export interface Records {
   readonly types: ReadonlySet<string>;
+  /** Whether some set has this TTL or a lower one, which proves that the service accepts it. */
+  hasTtlUpTo(ttl: number): boolean;
   select(isWanted: (endpoint: Pick<Endpoint, 'dnsName' | 'recordType'>) => boolean): Endpoint[];
 }
+
+/** `answered` means that the sidecar has finished with the write. After `cut`, it may still be applying it. */
+export type WriteEnd = 'answered' | 'cut';
+
+/** A proxy answers with these when it loses the sidecar or stops waiting for it. */
+const GATEWAY_FAILURES = [502, 504];
+const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+
+/** A call that failed before the sidecar could have received it. */
+class NotSent extends ProviderError {}
 
 interface Timeouts {
   readonly readMs: number;
@@ -54,6 +67,7 @@ export class Sidecar {
   readonly address: string;
   private readonly headers: Record<string, string> = { accept: MEDIA_TYPE };
   private readonly secrets: string[];
+  private readonly openWrites = new Set<AbortController>();
   private hasShownNameServers = false;
 
   constructor(
@@ -91,6 +105,8 @@ export class Sidecar {
       this.hasShownNameServers = types.has('NS');
       return {
         types,
+        // 0 means unset, and some services use 1 for "automatic".
+        hasTtlUpTo: (ttl) => endpoints.some(({ recordTTL }) => !!recordTTL && recordTTL > 1 && recordTTL <= ttl),
         select: (isWanted) => {
           const selected = endpoints.filter(isWanted);
           if (selected.every((endpoint) => endpointSchema.safeParse(endpoint).success)) return selected;
@@ -108,12 +124,36 @@ export class Sidecar {
     });
   }
 
-  applyChanges(changes: EndpointChanges, caller: Caller): Promise<void> {
+  /**
+   * A sidecar goes on applying a write after its client has left. So at the deadline this call fails but the request
+   * stays open, and the promise that `onSent` gets says when it ends.
+   */
+  applyChanges(changes: EndpointChanges, caller: Caller, onSent: (end: Promise<WriteEnd>) => void): Promise<void> {
     return caller.write('ApplyChanges', async (signal) => {
+      const connection = new AbortController();
+      this.openWrites.add(connection);
+      const request = this.send('/records', changes, connection.signal).finally(() =>
+        this.openWrites.delete(connection),
+      );
+      onSent(
+        request.then(
+          ({ status }) => (GATEWAY_FAILURES.includes(status) ? 'cut' : 'answered'),
+          (error) => (error instanceof NotSent ? 'answered' : 'cut'),
+        ),
+      );
       const deadline = AbortSignal.timeout(this.timeouts.writeMs);
-      const reply = await this.send('/records', changes, AbortSignal.any([signal, deadline]));
+      const reply = await Promise.race([
+        request,
+        ...[signal, deadline].map((it) => once(it, 'abort').then(() => undefined)),
+      ]);
+      if (!reply) throw this.timedOut();
       this.expectSuccess('ApplyChanges', reply, true);
     });
+  }
+
+  /** Drops the writes that are still open. */
+  close(): void {
+    for (const connection of this.openWrites) connection.abort();
   }
 
   private read<Result>(
@@ -140,10 +180,19 @@ export class Sidecar {
     try {
       return await fetchBounded(target, { headers: this.headers, signal, ...post }, LARGEST_REPLY_BYTES);
     } catch (error) {
-      const reason = signal.aborted ? 'no reply came in time' : quotable(rootCauseOf(error), this.secrets);
-      const message = `The call to the webhook at ${this.address} failed (${reason}); check the sidecar and --webhook-provider-url.`;
-      throw new ProviderError('unavailable', message);
+      if (signal.aborted) throw this.timedOut();
+      const { code = '' } = ((error as Error).cause ?? {}) as NodeJS.ErrnoException;
+      const Failure = NEVER_CONNECTED.includes(code) ? NotSent : ProviderError;
+      throw new Failure('unavailable', this.describeFailedCall(quotable(rootCauseOf(error), this.secrets)));
     }
+  }
+
+  private timedOut(): ProviderError {
+    return new ProviderError('unavailable', this.describeFailedCall('no reply came in time'));
+  }
+
+  private describeFailedCall(reason: string): string {
+    return `The call to the webhook at ${this.address} failed (${reason}); check the sidecar and --webhook-provider-url.`;
   }
 
   /** The reference server answers 500 to a bad record and to an outage alike; only a later read tells them apart. */

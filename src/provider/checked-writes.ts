@@ -1,18 +1,37 @@
 import { kindOf, type Change } from '../dns/change.ts';
 import { keyOf, sameContent, sortedValues, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import { messageOf, ProviderError } from '../base/errors.ts';
+import { isParkingCname } from './parked-name.ts';
 import type { WriteResult } from './provider.ts';
 
-// `Provider.apply` for services that have no preconditions: read, compare, write, and look again after a claim.
+// `Provider.apply` for services that have no preconditions. It reads the names, compares them with what the plan
+// expected, and writes. After a claim (the creation of a marker) it reads again, in case another writer got there too.
 
 export interface UncheckedStore {
   /** Every set of every type at these names, as stored now. */
   read(names: readonly string[]): Promise<RecordSet[]>;
-  /** Gets no guards, and each `before` is from the latest `read`. */
+  /** Guards are not passed in. Each `before` comes from the latest `read`. */
   write(changes: readonly Change[]): Promise<void>;
 }
 
-type Found = ReadonlyMap<string, RecordSet>;
+/** The sets that a read returned, by `keyOf`. */
+export type Found = ReadonlyMap<string, RecordSet>;
+
+export interface StepwiseStore extends UncheckedStore {
+  /** Set if one `write` may both delete a set and create the one that it blocks, such as an A set and a CNAME. */
+  readonly swapsTypes?: boolean;
+  /** Called once for a step that did not land whole, unless another writer has changed one of its sets. */
+  retry?(step: readonly Change[], found: Found, refusal: ProviderError | undefined): Promise<RetryResult>;
+  /** Says why a change was accepted and yet does not show. */
+  explain?(missed: Change): string;
+}
+
+export interface RetryResult {
+  /** Changes that count as applied, although the store holds only some of their values. */
+  readonly cut: readonly Change[];
+  /** Absent if a write was accepted and may yet show. */
+  readonly refusal: ProviderError | undefined;
+}
 
 /** For a store whose `write` is all or nothing. */
 export async function applyAtOnce(changes: readonly Change[], store: UncheckedStore): Promise<WriteResult> {
@@ -25,27 +44,35 @@ export async function applyAtOnce(changes: readonly Change[], store: UncheckedSt
 }
 
 /** For a store that may apply any part of a `write`, in any order, or drop it without a word. */
-export async function applyInSteps(changes: readonly Change[], store: UncheckedStore): Promise<WriteResult> {
+export async function applyInSteps(changes: readonly Change[], store: StepwiseStore): Promise<WriteResult> {
   let found = await readChecked(changes, store);
   const writes = changes.filter(isWrite);
-  const steps = stepsOf(writes);
+  const steps = stepsOf(writes, store.swapsTypes);
   const undo = async (undoing: readonly Change[]): Promise<void> => {
     for (const step of stepsOf(undoing)) await store.write(step);
   };
   for (const [index, step] of steps.entries()) {
     const attempt = store.write(rebased(step, found)).then(() => undefined, onlyRefusal);
-    const refusal = await (index === 0 ? attempt : afterLanding(attempt));
+    let refusal = await (index === 0 ? attempt : afterLanding(attempt));
     found = await afterLanding(readTouched(changes, store));
 
-    const missed = step.find((change) => !hasLanded(change, found));
-    const failure = missed ? whyMissed(step, missed, found, refusal) : overtaken(steps.slice(index + 1).flat(), found);
+    let cut: readonly Change[] = [];
+    if (store.retry && step.some((it) => !hasLanded(it, found)) && !step.some((it) => isContested(it, found))) {
+      ({ cut, refusal } = await afterLanding(store.retry(step, found, refusal)));
+      found = await afterLanding(readTouched(changes, store));
+    }
+
+    const missed = step.find((change) => !hasLanded(change, found) && !cut.includes(change));
+    const failure = missed
+      ? (overtakenDuring(step, found) ?? refusal ?? notShown(missed, store))
+      : overtaken(steps.slice(index + 1).flat(), found);
     if (!failure) continue;
 
     const sent = new Set(steps.slice(0, index + 1).flat());
     // Data that was accepted but does not show may yet appear, and must then have its marker.
     const mayStand = (data: Change): boolean =>
       sent.has(data) && (bearsOurWrite(data, found) || (!refusal && isUntouched(data, found)));
-    // Once old markers are being removed, the new ones are all that vouches for the data.
+    // The last step removes old markers. The data then depends on the new markers, so nothing is undone.
     const undoing = step.some(isRelease) ? [] : undoPreparation(writes, sent, mayStand, found);
     await afterLanding(undo(undoing));
     const undone = new Set(undoing.map(({ key }) => keyOf(key)));
@@ -63,7 +90,7 @@ export async function readChecked(changes: readonly Change[], store: UncheckedSt
   return found;
 }
 
-async function readTouched(changes: readonly Change[], store: UncheckedStore): Promise<Found> {
+export async function readTouched(changes: readonly Change[], store: UncheckedStore): Promise<Found> {
   const names = [...new Set(changes.map(({ key }) => key.name))];
   return new Map(names.length === 0 ? [] : (await store.read(names)).map((set) => [keyOf(set), set]));
 }
@@ -72,7 +99,7 @@ const isWrite = (change: Change): boolean => kindOf(change) !== 'guard';
 const isClaim = (change: Change): boolean => !!change.markerOf && kindOf(change) === 'create';
 const isRelease = (change: Change): boolean => !!change.markerOf && kindOf(change) === 'delete';
 
-function rebased(changes: readonly Change[], found: Found): Change[] {
+export function rebased(changes: readonly Change[], found: Found): Change[] {
   return changes.map((change) => ({ ...change, before: found.get(keyOf(change.key)) }));
 }
 
@@ -101,11 +128,14 @@ function cnameClash(changes: readonly Change[], found: Found): ProviderError | u
   return clash && stale(clash.key);
 }
 
-/** Markers first and their removal last, so that data never lacks one; a set that blocks a new type goes before it. */
-function stepsOf(writes: readonly Change[]): Change[][] {
+/**
+ * Markers are written first and removed last, so that data never lacks one. A set that blocks a new type is deleted
+ * in a step of its own, unless the store can swap the two.
+ */
+function stepsOf(writes: readonly Change[], swapsTypes = false): Change[][] {
   const blocks = blockers(writes);
   const rank = (change: Change): number => {
-    if (blocks.has(change)) return 1;
+    if (blocks.has(change)) return swapsTypes ? 2 : 1;
     if (change.markerOf) return change.after ? 0 : 4;
     // An SRV value must not land when its target is refused.
     return change.key.type === 'SRV' && change.after ? 3 : 2;
@@ -114,7 +144,7 @@ function stepsOf(writes: readonly Change[]): Change[][] {
 }
 
 /** The deletions that make way for a CNAME, or that take one out of the way. */
-function blockers(writes: readonly Change[]): Set<Change> {
+export function blockers(writes: readonly Change[]): Set<Change> {
   const side = (name: string, isCname: boolean): string => `${name} ${isCname}`;
   const created = new Set(writes.filter((it) => !it.before).map(({ key }) => side(key.name, key.type === 'CNAME')));
   return new Set(writes.filter(({ key, after }) => !after && created.has(side(key.name, key.type !== 'CNAME'))));
@@ -125,7 +155,7 @@ function except(values: readonly string[] = [], unwanted: readonly string[] = []
   return values.filter((value) => !dropped.has(value));
 }
 
-function hasLanded(change: Change, found: Found): boolean {
+export function hasLanded(change: Change, found: Found): boolean {
   const { key, before, after } = change;
   const current = found.get(keyOf(key));
   if (!after || !current) return !after && !current;
@@ -141,12 +171,20 @@ function bearsOurWrite(change: Change, found: Found): boolean {
   return !isUntouched(change, found) && strangers.length === 0;
 }
 
-function whyMissed(step: readonly Change[], missed: Change, found: Found, refusal?: ProviderError): ProviderError {
-  const contested = step.find((change) => !isUntouched(change, found) && !bearsOurWrite(change, found));
-  if (contested) return stale(contested.key);
+/** Whether the set now holds a value that is neither the old one nor ours. */
+export function isContested(change: Change, found: Found): boolean {
+  return !isUntouched(change, found) && !bearsOurWrite(change, found);
+}
+
+function overtakenDuring(step: readonly Change[], found: Found): ProviderError | undefined {
+  const contested = step.find((change) => isContested(change, found));
+  return contested && stale(contested.key);
+}
+
+function notShown(missed: Change, store: StepwiseStore): ProviderError {
   const { name, type } = missed.key;
   const message = `The provider accepted the change to ${name} ${type} but does not show it; check that it serves that name and type.`;
-  return refusal ?? new ProviderError('refused', message);
+  return new ProviderError('refused', store.explain?.(missed) ?? message);
 }
 
 /** Takes what `change` added out of the stored set and puts back what it removed, leaving others' values alone. */
@@ -160,7 +198,7 @@ function reverted(change: Change, found: Found): Change[] {
   return isNoChange ? [] : [{ ...change, before: current, after: restored }];
 }
 
-/** Undoes what was sent for the sake of data that did not follow. */
+/** Undoes the markers and deletions that prepared for data which then did not land. */
 function undoPreparation(
   writes: readonly Change[],
   sent: ReadonlySet<Change>,
@@ -172,6 +210,8 @@ function undoPreparation(
   const standingKeys = new Set(standing.map(({ key }) => keyOf(key)));
   const takenNames = new Set([...found.values()].filter(({ type }) => type === 'CNAME').map(({ name }) => name));
   for (const change of standing) if (found.has(keyOf(change.key))) takenNames.add(change.key.name);
+  // Parking replaces the address of a pod that is gone, so that address must not come back.
+  for (const { after } of writes) if (after && isParkingCname(after)) takenNames.add(after.name);
   return [...sent]
     .filter((change) => {
       if (blocks.has(change)) return !takenNames.has(change.key.name);
@@ -181,7 +221,10 @@ function undoPreparation(
     .flatMap((change) => reverted(change, found));
 }
 
-/** Returns what is stored otherwise than it was sent, unless a stranger who uses no marker has written to a set that we have just created. */
+/**
+ * Returns the sets that are stored differently from how they were sent. If a writer that uses no markers has added to
+ * a set that we have just created, it withdraws our values and our marker, and throws `stale`.
+ */
 async function confirmClaims(
   writes: readonly Change[],
   found: Found,
@@ -209,11 +252,12 @@ export function onlyRefusal(error: unknown): ProviderError {
   throw error;
 }
 
-/** Only `unavailable` tells the writer that a part of its changes may have landed. */
+/** `unavailable` is the only kind of failure that tells the zone writer that some changes may have landed. */
 function partlyApplied(cause: unknown): ProviderError {
   return new ProviderError('unavailable', messageOf(cause), { cause });
 }
 
+/** Wraps a call that follows a write, so that its failure is reported as `unavailable`. */
 export function afterLanding<Result>(step: Promise<Result>): Promise<Result> {
   return step.catch((error: unknown) => Promise.reject(partlyApplied(error)));
 }

@@ -24,7 +24,47 @@ export interface WebhookOptions {
   adjust?: (endpoint: FakeEndpoint) => FakeEndpoint | undefined;
   /** Returns one endpoint for each value. */
   splitsValues?: boolean;
+  /** Applies deletions and the old halves of updates first, checks no old value, and stops at the first failure. */
+  deletesFirst?: boolean;
+  /** Deletes first too, but replaces a set in one step, and reports success whatever happened. */
+  hidesFailures?: boolean;
+  /** Fails a write that this returns true for. */
+  refuses?: (endpoint: FakeEndpoint) => boolean;
+  /** What is stored in place of an endpoint. Returns nothing for one that is skipped without a word. */
+  stores?: (endpoint: FakeEndpoint) => FakeEndpoint | undefined;
+  /** What an SRV or PTR target without a final dot means. By default it is an error. */
+  dotlessTargets?: 'relative' | 'absolute';
 }
+
+const ttlBelow60 = ({ recordTTL = 0 }: FakeEndpoint) => recordTTL > 0 && recordTTL < 60;
+const onlyTypes = (types: string[]) => (it: FakeEndpoint) => (types.includes(it.recordType) ? it : undefined);
+const lastField = (target: string) => target.split(' ').at(-1)!;
+
+/** Real sidecars, as their source code says that they and their services behave. */
+export const SIDECARS = {
+  azure: {
+    hidesFailures: true,
+    refuses: ({ recordType, targets }) => ['SRV', 'PTR'].includes(recordType) || targets.length > 20,
+    stores: (it) => (it.recordType === 'TXT' ? { ...it, targets: it.targets.slice(0, 1) } : it),
+  },
+  stackit: { refuses: ttlBelow60, splitsValues: true },
+  hetzner: {
+    refuses: ttlBelow60,
+    adjust: (it) => ({ ...it, targets: it.targets.map((target) => target.replace(/\.$/, '')) }),
+    dotlessTargets: 'relative',
+  },
+  mikrotik: {
+    deletesFirst: true,
+    dotlessTargets: 'absolute',
+    refuses: ({ recordType, targets }) =>
+      ['SRV', 'CNAME'].includes(recordType) && targets.some((it) => /_|\.$/.test(lastField(it))),
+  },
+  unifi: {
+    deletesFirst: true,
+    stores: (it) => (it.recordType === 'SRV' ? { ...it, targets: it.targets.map(() => it.targets[0]) } : it),
+  },
+  pihole: { deletesFirst: true, stores: onlyTypes(['A', 'AAAA', 'CNAME']) },
+} satisfies Record<string, WebhookOptions>;
 
 type Changes = Partial<Record<'create' | 'updateOld' | 'updateNew' | 'delete', FakeEndpoint[]>>;
 export type FakeWebhook = Awaited<ReturnType<typeof startWebhook>>;
@@ -43,11 +83,13 @@ const json = (body: unknown): Reply => ({ status: 200, headers: { 'content-type'
 const settingsOf = (it: FakeEndpoint) => JSON.stringify([it.recordTTL, it.labels, it.providerSpecific]);
 
 /**
- * A sidecar at its least helpful: it applies changes one by one, creations first, goes on after a failure, and then
+ * By default an unhelpful sidecar: it applies changes one by one, creations first, goes on after a failure, and then
  * says only 500. Operations: Negotiate, Records, AdjustEndpoints, ApplyChanges.
  */
 export async function startWebhook(options: WebhookOptions = {}) {
   const { zones = ['example.com'], shortestTtl = 0, hiddenTypes = [], adjust = (it) => it } = options;
+  const { refuses = () => false, stores = (it) => it, dotlessTargets } = options;
+  let deferWrite: ((changes: Changes) => void) | undefined;
   const stored = new Map<string, FakeEndpoint>();
   const refusedNames = new Set<string>();
   const listeners = new Set<(changes: Changes) => void>();
@@ -56,10 +98,13 @@ export async function startWebhook(options: WebhookOptions = {}) {
   function put(endpoint: FakeEndpoint): boolean {
     const { dnsName, recordType, targets, recordTTL = 0 } = endpoint;
     const excluded = recordType === 'CNAME' ? ['A', 'AAAA', 'TXT', 'SRV'] : ['CNAME'];
-    const isValid = { A: isIPv4, SRV: (it: string) => /^\d+ \d+ \d+ \S+\.$/.test(it) }[recordType] ?? Boolean;
-    if (refusedNames.has(dnsName) || dnsName.endsWith('.') || targets.length === 0) return false;
+    const isName = (it: string) => !!dotlessTargets || it.endsWith('.');
+    const isSrv = (it: string) => /^\d+ \d+ \d+ \S+$/.test(it) && isName(it);
+    const isValid = { A: isIPv4, SRV: isSrv, PTR: isName }[recordType] ?? Boolean;
+    if (refusedNames.has(dnsName) || refuses(endpoint) || dnsName.endsWith('.') || targets.length === 0) return false;
     if (!targets.every((it) => isValid(it)) || excluded.some((type) => stored.has(`${dnsName} ${type} `))) return false;
-    stored.set(keyOf(endpoint), { ...endpoint, recordTTL: Math.max(recordTTL, shortestTtl) });
+    const kept = stores({ ...endpoint, recordTTL: Math.max(recordTTL, shortestTtl) });
+    if (kept) stored.set(keyOf(kept), kept);
     return true;
   }
 
@@ -81,19 +126,40 @@ export async function startWebhook(options: WebhookOptions = {}) {
     const { create = [], updateOld = [], updateNew = [] } = changes;
     const arePaired = updateNew.map(keyOf).join() === updateOld.map(keyOf).join();
     if (!arePaired) return { status: 400 };
-    const results = [
+    const isApplied = options.deletesFirst || options.hidesFailures ? deleteFirst(changes) : createFirst(changes);
+    for (const listener of listeners) listener(changes);
+    return { status: isApplied ? 204 : 500 };
+  }
+
+  function createFirst({ create = [], updateOld = [], updateNew = [], delete: deletions = [] }: Changes): boolean {
+    return [
       ...create.map((it) => !isServed(it) || (!stored.has(keyOf(it)) && put(it))),
       ...updateNew.map((it, index) => !isServed(it) || (remainder(updateOld[index])?.targets.length === 0 && put(it))),
-      ...(changes.delete ?? []).map((it) => !isServed(it) || remove(it)),
-    ];
-    for (const listener of listeners) listener(changes);
-    return { status: results.every(Boolean) ? 204 : 500 };
+      ...deletions.map((it) => !isServed(it) || remove(it)),
+    ].every(Boolean);
+  }
+
+  function deleteFirst({ create = [], updateOld = [], updateNew = [], delete: deletions = [] }: Changes): boolean {
+    for (const it of options.hidesFailures ? deletions : [...deletions, ...updateOld]) stored.delete(keyOf(it));
+    return [...create, ...updateNew].filter(isServed).every((it) => put(it) || options.hidesFailures);
+  }
+
+  /** A target as DNS answers with it. */
+  function answerFor({ dnsName, recordType }: FakeEndpoint, target: string): string {
+    if (recordType === 'CNAME') return `${target}.`;
+    if (!['SRV', 'PTR'].includes(recordType) || target.endsWith('.') || !dotlessTargets) return target;
+    return dotlessTargets === 'absolute' ? `${target}.` : `${target}.${zones.find((it) => dnsName.endsWith(it))}.`;
   }
 
   function route({ operation, headers, body }: Request): Reply {
     if (operation === 'Unknown') return { status: 404 };
     if (body && headers['content-type'] !== MEDIA_TYPE) return { status: 415 };
-    if (operation === 'ApplyChanges') return apply(JSON.parse(body));
+    if (operation === 'ApplyChanges' && !deferWrite) return apply(JSON.parse(body));
+    if (operation === 'ApplyChanges') {
+      deferWrite!(JSON.parse(body));
+      deferWrite = undefined;
+      return { status: 504 };
+    }
     if (headers.accept !== MEDIA_TYPE) return { status: 406 };
     if (operation === 'Negotiate') return json(options.filter ?? { include: zones });
     if (operation === 'AdjustEndpoints') return json(JSON.parse(body).flatMap((it: FakeEndpoint) => adjust(it) ?? []));
@@ -112,6 +178,13 @@ export async function startWebhook(options: WebhookOptions = {}) {
     env: {},
     /** Names at which every write fails. */
     refusedNames,
+    /** Times the next write out, as a proxy or a cut connection would. The result applies that write after all. */
+    timeOutNextWrite(how: 'gateway' | 'cut') {
+      let deferred: Changes;
+      deferWrite = (changes) => (deferred = changes);
+      if (how === 'cut') server.fail('ApplyChanges', 'lost-reply');
+      return () => void apply(deferred);
+    },
     endpoints: () => [...stored.values()],
     /** Stores endpoints as they are, over any with the same key. */
     seed: (endpoints: FakeEndpoint[]) => endpoints.forEach((it) => stored.set(keyOf(it), it)),
@@ -119,8 +192,10 @@ export async function startWebhook(options: WebhookOptions = {}) {
     /** Sorted `name. ttl IN TYPE value` lines, hidden types included. */
     dump: () =>
       [...stored.values()]
-        .flatMap(({ dnsName, recordTTL = 0, recordType: type, targets }) =>
-          targets.map((target) => `${dnsName}. ${recordTTL} IN ${type} ${target}${type === 'CNAME' ? '.' : ''}`),
+        .flatMap((it) =>
+          [...new Set(it.targets)].map(
+            (target) => `${it.dnsName}. ${it.recordTTL ?? 0} IN ${it.recordType} ${answerFor(it, target)}`,
+          ),
         )
         .sort(),
     /** Called after each write. Returns a way to stop. */

@@ -80,12 +80,21 @@ describe('external-dns as a webhook server for BIND, raising TTLs and returning 
     expect(contentOf(await published())).toEqual(contentOf(version(3)));
   });
 
-  test('calls a set that BIND will not take refused, and leaves no marker', async () => {
+  test('parks a name and brings it back', async () => {
+    const pod = us.set(`kafka-0.${ZONE}`, 'A', ['10.0.0.1']);
+    const parked = us.set(pod.name, 'CNAME', [`_poddns-parked.${pod.name}.`], 5);
+    await us.apply(...claim(pod));
+    await us.apply(...claim(parked), remove(pod), marking(pod, remove(markerFor(pod))));
+    expect(await bind.query(pod.name, 'CNAME')).toEqual(parked.values);
+    await us.apply(...claim(pod), remove(parked), marking(parked, remove(markerFor(parked))));
+    expect(await bind.query(pod.name, 'A')).toEqual(pod.values);
+  });
+
+  test('cuts a set to the 100 values that BIND takes', async () => {
     const addresses = Array.from({ length: 150 }, (_, index) => `10.0.0.${index}`);
-    await expect(us.apply(...claim(us.set(`kafka.${ZONE}`, 'A', addresses)))).rejects.toMatchObject({
-      kind: 'refused',
-    });
-    expect(await bind.dump()).toEqual(empty);
+    await us.apply(...claim(us.set(`kafka.${ZONE}`, 'A', addresses)));
+    expect((await bind.dump()).filter((line) => line.startsWith(`kafka.${ZONE}. `))).toHaveLength(100);
+    expect(us.set(`kafka.${ZONE}`, 'A', addresses).values).toHaveLength(100);
   });
 
   test('claims nothing through a sidecar that can write but not read', async () => {

@@ -182,7 +182,7 @@ describe('failures', () => {
   });
 
   test('data that is accepted but does not show keeps its marker', async () => {
-    server.fail('ApplyChanges', { status: 204 }, 1);
+    await start({ stores: (it) => (it.recordType === 'A' ? undefined : it) });
     await expect(us.apply(...claim(address()))).rejects.toMatchObject({ kind: 'refused' });
     expect(server.dump()).toEqual([`a-${POD}. 120 IN TXT "us"`]);
   });

@@ -1,9 +1,13 @@
 import { webhookProvider } from '../fakes/webhook-provider.ts';
-import { startWebhook, type WebhookOptions } from '../fakes/webhook.ts';
+import { SIDECARS, startWebhook, type WebhookOptions } from '../fakes/webhook.ts';
 import { describeContract } from './suite.ts';
 
 const sidecars: Record<string, WebhookOptions> = {
   plain: {},
+  'deleting first and stopping at a failure': { deletesFirst: true },
+  // Its only way to refuse a set is to drop it in adjustendpoints.
+  'hiding failures': { hidesFailures: true, adjust: (it) => (it.dnsName.startsWith('refused.') ? undefined : it) },
+  'like STACKIT': SIDECARS.stackit,
   'raising TTLs, adding properties, hiding SRV and splitting sets': {
     shortestTtl: 900,
     hiddenTypes: ['SRV'],
