@@ -65,7 +65,7 @@ provider:
       digest: ''
       # When the kubelet pulls it.
       pullPolicy: IfNotPresent
-    # The sidecar's arguments.
+    # The sidecar's arguments. With `--webhook-server`, `--metrics-address=:8080` is added unless you set that flag.
     args: []
     # The sidecar's environment.
     env: []

@@ -6,6 +6,7 @@ import { ALL_FLAGS, PROVIDER_NAMES, variableFor } from '../../src/cli/flags.ts';
 import { exposePermissions } from '../../src/expose/kinds.ts';
 import { chartPath, renderChart } from '../lab/chart.ts';
 import { runProcess, tempDir } from '../lab/process.ts';
+import { webhookRecipe } from '../fakes/webhook-recipe.ts';
 import { expectCurrent } from '../support/generated.ts';
 
 const required = { txtOwnerId: 'prod', provider: { name: 'route53' }, image: { repository: 'example.com/poddns' } };
@@ -231,6 +232,28 @@ describe('values', () => {
     expect(containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
   });
 
+  test('the documented external-dns sidecar leaves poddns its port, and is probed on its own', async () => {
+    const recipe = webhookRecipe();
+    const { initContainers, containers } = podOf(await render(recipe)).spec;
+    const [{ args, startupProbe }] = initContainers;
+    expect(args).toEqual([...recipe.provider.webhook.args, `--metrics-address=:${startupProbe.httpGet.port}`]);
+    expect(args).toEqual(expect.arrayContaining(['--webhook-server', '--policy=sync']));
+    expect(startupProbe.httpGet.port).not.toBe(containers[0].ports[0].containerPort);
+  });
+
+  const withSidecar = (webhook) => ({
+    provider: { name: 'webhook', webhook: { image: { repository: 'hook', tag: 'v1' }, ...webhook } },
+  });
+
+  test.each([
+    {},
+    { args: ['--verbose'] },
+    { args: ['--webhook-server', '--metrics-address', ':9000'] },
+    { args: ['--webhook-server'], env: [{ name: 'EXTERNAL_DNS_METRICS_ADDRESS', value: ':9000' }] },
+  ])('a sidecar with %j keeps its arguments', async (webhook) => {
+    expect(podOf(await render(withSidecar(webhook))).spec.initContainers[0].args).toEqual(webhook.args);
+  });
+
   test('zone files go to their volume', async () => {
     const volume = { persistentVolumeClaim: { claimName: 'zones' } };
     const objects = await render({ provider: { name: 'zonefile', zonefile: { volume } } });
@@ -333,6 +356,7 @@ describe('values', () => {
     [{ provider: { name: 'zonefile' } }, 'Set provider.zonefile.volume'],
     [{ provider: { name: 'webhook' } }, 'to run a sidecar'],
     [{ provider: { name: 'webhook', webhook: { image: { repository: 'hook' } } } }, 'Set provider.webhook.image.tag'],
+    [withSidecar({ args: ['--metrics-address=0.0.0.0:7979'] }), 'poddns listens on port 7979'],
     [{ serviceAccount: { create: false } }, 'Set serviceAccount.name'],
     [{ serviceMonitor: { enabled: true }, service: { enabled: false } }, 'set service.enabled'],
     [{ allowExpose: ['NodePort'], rbac: { nodes: false } }, 'set rbac.nodes'],

@@ -14,10 +14,20 @@ export async function relay(from: ListenOptions, to: NetConnectOpts) {
   return server.unref();
 }
 
-/** The part that runs inside the namespace: external-dns on its fixed port, and a way in and out. */
-export async function serveInNamespace(dir: string, dnsPort: number, command: string[]): Promise<void> {
+export interface Program {
+  command: string[];
+  env?: Record<string, string>;
+}
+
+/**
+ * Runs inside the namespace: starts the programs, and connects their fixed ports to Unix sockets in `dir`. Each socket
+ * that leads in is named after its port.
+ */
+export async function serveInNamespace(dir: string, ports: number[], dnsPort: number, programs: Program[]) {
   execFileSync('ip', ['link', 'set', 'lo', 'up']);
-  await relay({ path: `${dir}/webhook` }, { host: '127.0.0.1', port: 8888 });
+  for (const port of ports) await relay({ path: `${dir}/${port}` }, { host: '127.0.0.1', port });
   await relay({ host: '127.0.0.1', port: dnsPort }, { path: `${dir}/dns` });
-  spawn(command[0], command.slice(1), { stdio: 'inherit' });
+  for (const { command, env } of programs) {
+    spawn(command[0], command.slice(1), { stdio: 'inherit', env }).on('exit', () => process.exit(1));
+  }
 }

@@ -76,6 +76,28 @@ metadata:
 {{- if and .Values.leaderElection.enabled (not .Values.dryRun) }}true{{ end -}}
 {{- end -}}
 
+{{/*
+Takes provider.webhook, and gives the sidecar's arguments. external-dns serves its health and metrics on poddns's own
+port, 7979, unless told otherwise. So it is moved to 8080, where the default startup probe looks.
+*/}}
+{{- define "poddns.webhookArgs" -}}
+{{- $args := .args | default list -}}
+{{- $settings := join " " $args -}}
+{{- range .env -}}
+{{- if hasPrefix "EXTERNAL_DNS_" .name -}}
+{{- $flag := trimPrefix "EXTERNAL_DNS_" .name | lower | replace "_" "-" -}}
+{{- $settings = printf "%s --%s=%s" $settings $flag (.value | default "") -}}
+{{- end -}}
+{{- end -}}
+{{- if regexMatch `--metrics-address[= ]\S*:7979\b` $settings -}}
+{{- fail "poddns listens on port 7979 in the same pod: set the sidecar's --metrics-address to :8080." -}}
+{{- end -}}
+{{- if and (contains "--webhook-server" $settings) (not (contains "--metrics-address" $settings)) -}}
+{{- $args = append $args "--metrics-address=:8080" -}}
+{{- end -}}
+{{- toYaml $args -}}
+{{- end -}}
+
 {{- define "poddns.extraObjects" -}}
 {{- range .Values.extraObjects }}
 ---

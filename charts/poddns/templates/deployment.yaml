@@ -27,7 +27,7 @@
   "restartPolicy" "Always"
   "image" (include "poddns.image" (list .image ""))
   "imagePullPolicy" .image.pullPolicy
-  "args" .args
+  "args" (include "poddns.webhookArgs" . | fromYamlArray)
   "env" .env
   "envFrom" .envFrom
   "volumeMounts" .extraVolumeMounts
