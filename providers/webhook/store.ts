@@ -58,7 +58,7 @@ export class SidecarStore implements StepwiseStore {
 
   /** Throws if the sidecar may still be applying an earlier write to one of these names, which could overwrite this one. */
   async refuseIfUnfinished(changes: readonly Change[]): Promise<void> {
-    // While the request is open its end will be heard. Once it is cut, only a read can show that the write has landed.
+    // An open request releases its names when the reply comes. After a cut, only a read shows that the write landed.
     if (this.unfinished.find(changes)?.cutAt !== undefined) await this.refresh();
     const name = this.unfinished.find(changes)?.change.key.name;
     if (!name) return;

@@ -123,7 +123,7 @@ export async function startWebhook(options: WebhookOptions = {}) {
   }
 
   function apply(changes: Changes): Reply {
-    const { create = [], updateOld = [], updateNew = [] } = changes;
+    const { updateOld = [], updateNew = [] } = changes;
     const arePaired = updateNew.map(keyOf).join() === updateOld.map(keyOf).join();
     if (!arePaired) return { status: 400 };
     const isApplied = options.deletesFirst || options.hidesFailures ? deleteFirst(changes) : createFirst(changes);
