@@ -1,17 +1,17 @@
-// Splits a zone file into entries (RFC 1035, section 5.1). The npm parsers drop what they do not know, and none
-// keeps the text, which an edit in place needs. Text is latin1 throughout, so that every byte survives.
+// Splits a zone file into entries (RFC 1035, section 5.1). The parsers on npm do not keep the text, which an edit in
+// place needs. Text is latin1 throughout, so that every byte survives.
+import { ZONE_FILE_LIMITS } from './limits.ts';
 
 /** A part of the file that cannot be read with certainty. */
 export class ZoneSyntaxError extends Error {
-  /** Where in the text, once known. */
-  offset: number | undefined;
+  /** `file:line` of the entry at fault. Absent if the fault is in the file as a whole. */
+  place: string | undefined;
 }
 
 /** One line, or several that parentheses join. */
 export interface Entry {
   /** With its line ending. */
   readonly text: string;
-  readonly start: number;
   /** As written: a quoted string keeps its quotes and escapes. */
   readonly words: readonly string[];
   /** Where each word starts in `text`. */
@@ -19,11 +19,10 @@ export interface Entry {
   readonly comments: readonly string[];
 }
 
-const MOST_ENTRY_BYTES = 2 ** 20;
 const TOKEN = /[ \t\r]*(\n|[()]|;[^\r\n]*|"(?:[^"\\\n]|\\[^\n])*"|(?:[^ \t\r\n();"\\]|\\[^\r\n])+|$)/y;
 
-function readEntry(text: string, start: number): Entry {
-  const window = text.slice(start, start + MOST_ENTRY_BYTES);
+export function readEntry(text: string, start = 0): Entry {
+  const window = text.slice(start, start + ZONE_FILE_LIMITS.entryBytes);
   const words: string[] = [];
   const offsets: number[] = [];
   const comments: string[] = [];
@@ -44,11 +43,11 @@ function readEntry(text: string, start: number): Entry {
     }
     if (depth < 0) throw new ZoneSyntaxError('a parenthesis is closed but was never opened');
   }
-  return { text: window.slice(0, TOKEN.lastIndex), start, words, offsets, comments };
+  return { text: window.slice(0, TOKEN.lastIndex), words, offsets, comments };
 }
 
-/** A ZoneSyntaxError, from here or from `visit`, gets the offset of its entry. */
-export function forEachEntry(text: string, visit: (entry: Entry) => void): void {
+/** A ZoneSyntaxError, from here or from `visit`, gets the place of its entry. */
+export function forEachEntry({ text, path }: { text: string; path: string }, visit: (entry: Entry) => void): void {
   let start = 0;
   try {
     while (start < text.length) {
@@ -57,12 +56,12 @@ export function forEachEntry(text: string, visit: (entry: Entry) => void): void 
       start += entry.text.length;
     }
   } catch (error) {
-    if (error instanceof ZoneSyntaxError) error.offset = start;
+    if (error instanceof ZoneSyntaxError) error.place ??= `${path}:${text.slice(0, start).split('\n').length}`;
     throw error;
   }
 }
 
-/** An entry's last words on one line. Words that touch, as in `alpn="h2"`, still do. */
+/** An entry's last words on one line. No space is put between words that had none, as in `alpn="h2"`. */
 export function lastWords({ words, offsets }: Entry, count: number): string {
   let line = '';
   for (let index = words.length - count, end; index < words.length; index++) {

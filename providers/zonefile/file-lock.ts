@@ -4,7 +4,7 @@ import { open, readdir, rename, rm, stat, type FileHandle } from 'node:fs/promis
 import { basename, dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** A draft untouched for this long is taken for a dead writer's. Too short a time costs a retry, never data. */
+/** A draft that is unchanged for this long is deleted as a dead process's. If that process lives, it only retries. */
 const ABANDONED_AFTER_MS = 10_000;
 const LONGEST_PAUSE_MS = 40;
 
@@ -14,9 +14,11 @@ export function ifMissing(error: unknown): undefined {
 }
 
 /**
- * The right to replace a file, among processes. A writer creates its draft beside the file, and goes on only if it
- * then sees no other draft. The draft is thus both the lock and the new content, so breaking a lock also fences its
- * holder, whose rename fails. Lock libraries cannot do that, and write-file-atomic takes a short write for a whole one.
+ * A lock between processes that replace one file. A process creates a draft beside the file, and holds the lock if it
+ * then sees no other draft. The draft later becomes the new file. So a process whose lock was broken, by deleting its
+ * draft, cannot write any more: its rename fails.
+ *
+ * Lock libraries do not stop such a process, and write-file-atomic does not notice a write that was cut short.
  */
 export class FileLock {
   private constructor(
@@ -25,27 +27,27 @@ export class FileLock {
     private readonly draft: FileHandle,
   ) {}
 
-  static async take(path: string, signal: AbortSignal): Promise<FileLock> {
+  static async acquire(path: string, signal: AbortSignal): Promise<FileLock> {
     // With no `.zone` in it, a draft matches no server's pattern for zone files.
     const prefix = `.poddns~${basename(path, '.zone')}~`;
     for (;;) {
       const draftPath = join(dirname(path), prefix + randomBytes(8).toString('hex'));
       const lock = new FileLock(path, draftPath, await open(draftPath, 'wx'));
-      let isAlone = false;
+      let isHeld = false;
       try {
-        isAlone = await lock.isAlone(prefix);
+        isHeld = await lock.isOnlyDraft(prefix);
       } finally {
-        if (!isAlone) await lock.end();
+        if (!isHeld) await lock.release();
       }
-      if (isAlone) return lock;
+      if (isHeld) return lock;
       await sleep(Math.random() * LONGEST_PAUSE_MS, undefined, { signal });
     }
   }
 
-  /** False if the file is no longer as it was at `read`, or the turn was taken away. */
+  /** Returns false if the file has changed since `read` was taken, or another process has broken the lock. */
   async replace(bytes: Buffer, read: Stats | undefined): Promise<boolean> {
     if (read) {
-      // Only root may give a file away, but a member of its group may keep that.
+      // Keep the file's owner and group. Only root may set the owner, so others try for the group alone.
       await this.draft
         .chown(read.uid, read.gid)
         .catch(() => this.draft.chown(-1, read.gid))
@@ -54,7 +56,7 @@ export class FileLock {
     }
     await this.draft.writeFile(bytes);
     await this.draft.sync();
-    // A person's editor takes no turn.
+    // A text editor does not take the lock, so look for a save that came meanwhile.
     const now = await stat(this.path).catch(ifMissing);
     if (now?.ino !== read?.ino || now?.size !== read?.size || now?.ctimeMs !== read?.ctimeMs) return false;
     return rename(this.draftPath, this.path).then(
@@ -63,17 +65,17 @@ export class FileLock {
     );
   }
 
-  async end(): Promise<void> {
+  async release(): Promise<void> {
     await Promise.allSettled([this.draft.close(), rm(this.draftPath, { force: true })]);
   }
 
-  private async isAlone(prefix: string): Promise<boolean> {
+  private async isOnlyDraft(prefix: string): Promise<boolean> {
     const folder = dirname(this.path);
     for (const name of await readdir(folder)) {
       const path = join(folder, name);
       if (!name.startsWith(prefix) || path === this.draftPath) continue;
-      const rival = await stat(path).catch(ifMissing);
-      if (rival && Math.abs(Date.now() - rival.mtimeMs) < ABANDONED_AFTER_MS) return false;
+      const other = await stat(path).catch(ifMissing);
+      if (other && Math.abs(Date.now() - other.mtimeMs) < ABANDONED_AFTER_MS) return false;
       await rm(path, { force: true });
     }
     return true;

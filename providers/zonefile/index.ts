@@ -7,7 +7,7 @@ import type { FlagValues } from '../../src/provider/flags.ts';
 import { plainForm, zonesNamed } from '../../src/provider/plain-dns.ts';
 import type { Provider, ProviderContext, Zone } from '../../src/provider/provider.ts';
 import type { flags } from './flags.ts';
-import { parseEntries } from './parse.ts';
+import { parseZone } from './parse.ts';
 import { ZoneFile } from './zone-file.ts';
 
 /** Every write copies the whole file, so few large ones are cheapest. */
@@ -22,9 +22,10 @@ function answerBytes(type: string, value: string): number {
   return RECORD_OVERHEAD_BYTES + bytes + Math.floor(bytes / 255) + 1;
 }
 
-/** BIND loads no primary zone at all if one of these is not a host name. */
+/** The names in a set that must be host names. If one is not, BIND refuses the whole zone. */
 function hostNamesOf({ name, type, values }: RecordSet): readonly string[] {
   if (type === 'SRV') return values.map(srvTargetOf);
+  if (type === 'PTR') return values.map((value) => value.slice(0, -1));
   return type === 'A' || type === 'AAAA' ? [name] : [];
 }
 
@@ -34,13 +35,16 @@ function storedForm(zone: Zone, set: RecordSet): RecordSet | string {
   return plainForm(zone, set, { minTtl: 0, bytes: SET_BYTES, bytesOf: ({ type }, value) => answerBytes(type, value) });
 }
 
-/** One line that does not read back as its record would cost the whole file. */
+/** Refuses a set whose lines would not parse as that set, since one bad line makes a server refuse the whole file. */
 function checkReadsBack(zone: Zone, set: RecordSet): void {
   const values: string[] = [];
   try {
-    parseEntries(zoneLines(set).join('\n'), zone.name, (_, record) => {
-      if (record?.name !== set.name || record.type !== set.type) throw new Error('its name would read as another');
-      values.push(record.value);
+    const file = { text: zoneLines(set).join('\n'), path: zone.name };
+    parseZone(zone.name, file, {
+      entry(_, { record }) {
+        if (record?.name !== set.name || record.type !== set.type) throw new Error('its name would read as another');
+        values.push(record.value);
+      },
     });
     if (!isWithin(set.name, zone.name)) throw new Error(`it is outside ${zone.name}`);
     if (values.length === 0 || !sameValues(values, set.values)) throw new Error('its values would read as others');

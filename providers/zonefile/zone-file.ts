@@ -11,25 +11,22 @@ import type { Listing } from '../../src/provider/provider.ts';
 import { newZoneText, ZoneDocument } from './document.ts';
 import { ZoneSyntaxError } from './entries.ts';
 import { ifMissing, FileLock } from './file-lock.ts';
+import { IncludedFiles } from './includes.ts';
+import { SIZE_LIMIT_TEXT, ZONE_FILE_LIMITS } from './limits.ts';
 
-const MOST_MEBIBYTES = 128;
-const MOST_BYTES = MOST_MEBIBYTES * 2 ** 20;
-const MOST_LINES = 1_000_000;
 const NO_ROOM = ['ENOSPC', 'EDQUOT', 'EFBIG'];
 
 interface Parsed {
   /** Unset while there is no file. */
   readonly bytes: Buffer | undefined;
   readonly document: ZoneDocument;
+  readonly includes: IncludedFiles;
 }
 
-function countLines(bytes: Buffer): number {
-  let lines = 0;
-  for (let at = 0; lines <= MOST_LINES && (at = bytes.indexOf(0x0a, at) + 1) > 0;) lines++;
-  return lines;
-}
-
-/** One zone's file. It is read for every call, since timestamps can miss an edit, but parsed only when it differs. */
+/**
+ * One zone's file. It and the files that it includes are read for every call, since timestamps can miss an edit.
+ * They are parsed again only when one has changed.
+ */
 export class ZoneFile {
   private parsed: Parsed | undefined;
   private readonly oneAtATime = pLimit(1);
@@ -41,8 +38,10 @@ export class ZoneFile {
 
   list(knownVersion?: string): Promise<Listing | 'unchanged'> {
     return this.use('read', async () => {
-      const { bytes, document } = await this.load();
-      const version = bytes ? createHash('sha256').update(bytes).digest('base64') : 'absent';
+      const { bytes, document, includes } = await this.load();
+      const hash = createHash('sha256').update(bytes ?? '');
+      for (const content of includes.allContents()) hash.update(`\0${content.length}\0`).update(content);
+      const version = hash.digest('base64');
       return version === knownVersion ? 'unchanged' : { sets: document.allSets(), version };
     });
   }
@@ -57,59 +56,59 @@ export class ZoneFile {
   apply(changes: readonly Change[], signal: AbortSignal): Promise<void> {
     return this.use('write', async () => {
       await mkdir(dirname(this.path), { recursive: true });
-      const lock = await FileLock.take((await realpath(this.path).catch(ifMissing)) ?? this.path, signal);
+      const lock = await FileLock.acquire((await realpath(this.path).catch(ifMissing)) ?? this.path, signal);
       try {
         await this.edit(changes, lock);
       } finally {
-        await lock.end();
+        await lock.release();
       }
     });
   }
 
   private async edit(changes: readonly Change[], lock: FileLock): Promise<void> {
-    const { document, stats } = await this.load();
+    const { document, includes, stats } = await this.load();
     const stale = firstStale(changes, (name) => document.setsAt(name));
     if (stale) throw this.changed(`${stale.key.name} ${stale.key.type} in ${this.path}`);
     const edits = changes.filter((change) => kindOf(change) !== 'guard');
     if (edits.length === 0) return;
 
-    // Until the write succeeds, the document is ahead of the file.
+    for (const edit of edits) document.checkEditable(edit);
+
+    // If the write fails, the edited document no longer matches the file, and must not be used again.
     this.parsed = undefined;
     document.edit(edits);
     const bytes = document.toBytes();
-    if (bytes.length > MOST_BYTES || countLines(bytes) > MOST_LINES) throw this.tooLarge('full', 'would pass');
+    if (!includes.fitBeside(bytes)) throw this.tooLarge('full', 'would pass');
     if (!(await lock.replace(bytes, stats))) throw this.changed(this.path);
-    this.parsed = { bytes, document };
+    this.parsed = { bytes, document, includes };
   }
 
   private async load(): Promise<Parsed & { stats: Stats | undefined }> {
     const stats = await stat(this.path).catch(ifMissing);
     if (stats && !stats.isFile()) throw new ProviderError('denied', `${this.path} is not a file; move it away.`);
-    if (stats && stats.size > MOST_BYTES) throw this.tooLarge('denied', 'is past');
+    if (stats && stats.size > ZONE_FILE_LIMITS.bytes) throw this.tooLarge('denied', 'is past');
     const bytes = stats && (await readFile(this.path));
-    if (!bytes || !this.parsed?.bytes?.equals(bytes)) {
+    if (!bytes || !this.parsed?.bytes?.equals(bytes) || !(await this.parsed.includes.areUnchanged())) {
+      // Let the old document be collected while the new one is built.
       this.parsed = undefined;
-      this.parsed = {
-        bytes,
-        document: bytes ? this.parse(bytes) : new ZoneDocument(this.zone, newZoneText(this.zone)),
-      };
+      this.parsed = { bytes, ...this.parse(bytes ?? Buffer.from(newZoneText(this.zone))) };
     }
     return { ...this.parsed, stats };
   }
 
-  private parse(bytes: Buffer): ZoneDocument {
-    if (countLines(bytes) > MOST_LINES) throw this.tooLarge('denied', 'is past');
+  private parse(bytes: Buffer): Omit<Parsed, 'bytes'> {
+    const includes = new IncludedFiles(dirname(this.path), bytes);
+    if (!includes.fitBeside(bytes)) throw this.tooLarge('denied', 'is past');
     // Editors add a byte order mark, which name servers take for part of a name.
     const text = bytes.toString('latin1').replace(/^\xef\xbb\xbf/, '');
     try {
-      return new ZoneDocument(this.zone, text);
+      return { document: new ZoneDocument(this.zone, { text, path: this.path, includes }), includes };
     } catch (cause) {
       if (!(cause instanceof ZoneSyntaxError)) throw cause;
-      const [where, remedy] =
-        cause.offset === undefined
-          ? ['', 'add one, or delete the file to start afresh']
-          : [`:${text.slice(0, cause.offset).split('\n').length}`, 'mend that, and poddns will edit the file again'];
-      throw new ProviderError('denied', `${this.path}${where}: ${cause.message}; ${remedy}.`);
+      const remedy = cause.place
+        ? 'correct that, and poddns will edit the file again'
+        : 'add one, or delete the file to start afresh';
+      throw new ProviderError('denied', `${cause.place ?? this.path}: ${cause.message}; ${remedy}.`);
     }
   }
 
@@ -131,7 +130,9 @@ export class ZoneFile {
   }
 
   private tooLarge(kind: 'full' | 'denied', verb: string): ProviderError {
-    const limit = `${MOST_MEBIBYTES} MiB or ${MOST_LINES} lines`;
-    return new ProviderError(kind, `${this.path} ${verb} the limit of ${limit}; spread the names over more zones.`);
+    return new ProviderError(
+      kind,
+      `${this.path} ${verb} the limit of ${SIZE_LIMIT_TEXT}; spread the names over more zones.`,
+    );
   }
 }

@@ -16,6 +16,7 @@ import { ZoneDocument } from '../../providers/zonefile/document.ts';
 import { ZoneSyntaxError } from '../../providers/zonefile/entries.ts';
 import { FileLock } from '../../providers/zonefile/file-lock.ts';
 import { UsageError } from '../../src/base/errors.ts';
+import type { Caller, Listing } from '../../src/provider/provider.ts';
 import { contentOf, create, guard, remove, update } from './client.ts';
 import { tempDir } from '../lab/process.ts';
 import { HAND_WRITTEN, openZoneFile, zonefileProvider } from '../support/zonefile.ts';
@@ -102,7 +103,7 @@ test('a damaged file is either refused, or survives the removal of its sets in a
       const content = edits.reduce((all, [at, cut, put]) => all.slice(0, at) + put + all.slice(at + cut), HAND_WRITTEN);
       let document: ZoneDocument;
       try {
-        document = new ZoneDocument('example.com', Buffer.from(content).toString('latin1'));
+        document = new ZoneDocument('example.com', { text: Buffer.from(content).toString('latin1'), path });
       } catch (error) {
         return expect(error).toBeInstanceOf(ZoneSyntaxError);
       }
@@ -111,7 +112,7 @@ test('a damaged file is either refused, or survives the removal of its sets in a
         const sets = document.allSets().filter(({ type }) => type !== 'SOA');
         document.edit(sets.length > 0 ? [remove(sets[pick % sets.length])] : []);
       }
-      const reread = new ZoneDocument('example.com', document.toBytes().toString('latin1'));
+      const reread = new ZoneDocument('example.com', { text: document.toBytes().toString('latin1'), path });
       expect(contentOf(reread.allSets())).toEqual(contentOf(document.allSets()));
     }),
     { seed: 1035, numRuns: 1500 },
@@ -120,8 +121,15 @@ test('a damaged file is either refused, or survives the removal of its sets in a
 });
 
 test.each<[string | Buffer, string]>([
-  [`${HEAD}$INCLUDE other\n`, ':3: only $ORIGIN and $TTL'],
-  [`${HEAD}\n$GENERATE 1-2 h$ A 192.0.2.$\n`, ':4: only $ORIGIN and $TTL'],
+  [`${HEAD}$INCLUDE other\n`, ':3: cannot include'],
+  [`${HEAD}$INCLUDE .\n`, ':3: cannot include'],
+  [`${HEAD}$IMPORT other\n`, ':3: "$IMPORT" is not a directive'],
+  [`${HEAD}$GENERATE 2-1 h$ A 192.0.2.$\n`, ':3: "2-1" is not a range'],
+  [`${HEAD}$GENERATE 1-2/0 h$ A 192.0.2.$\n`, ':3: "1-2/0" is not a range'],
+  [`${HEAD}$GENERATE 1-2 h\${0,9999999999} A 192.0.2.$\n`, ':3: "${0,9999999999}" is not a modifier'],
+  [`${HEAD}$GENERATE 255-256 h$ A 192.0.2.$\n`, ':3: "192.0.2.256" is not the data'],
+  [`${HEAD}$GENERATE 0-2000000000 h$ A 192.0.2.1\n`, ":3: $GENERATE is past the zone's limit"],
+  [`${HEAD}$GENERATE 0-9999 h$ SPF ${'x'.repeat(500_000)}\n`, ":3: $GENERATE is past the zone's limit"],
   [`${HEAD}a TXT "open\n`, ':3: a quote is not closed'],
   [`${HEAD}a TXT ( "x"\nb A 192.0.2.1\n`, ':3: a parenthesis is not closed'],
   [`${HEAD}a A 192.0.2.256\n`, ':3: "192.0.2.256" is not the data'],
@@ -133,9 +141,10 @@ test.each<[string | Buffer, string]>([
   [`${HEAD}a TXT "${'x'.repeat(256)}"\n`, ':3: a TXT string is over 255'],
   [`${HEAD}a TXT ${'x'.repeat(2 ** 21)}\n`, ':3: an entry is over 1 MiB'],
   [`${HEAD}@ RRSIG SOA 13 2 60 1 1 1 example.com. AA==\n`, ':3: the zone is signed'],
-  [`${HEAD}@ SOA ns me 8 1 1 1 1\n`, ':3: the first record, and no other'],
-  ['$ORIGIN example.org.\n@ 60 SOA ns me 7 1 1 1 1\n', ':2: the first record, and no other'],
-  ['@ SOA ns me 7 1 1 1 1\n', ':1: the first record has no TTL'],
+  [`${HEAD}@ SOA ns me 8 1 1 1 1\n`, ':3: this SOA differs'],
+  ['$ORIGIN example.org.\n@ 60 SOA ns me 7 1 1 1 1\n', ': it has no SOA record for example.com'],
+  [`${HEAD}sub SOA ns me 7 1 1 1 1\n`, ':3: an SOA must be at example.com'],
+  ['a A 192.0.2.1\n@ SOA ns me 7 1 1 1 1\n', ':1: the record has no TTL'],
   [Buffer.from(`\ufeff${HEAD}`, 'utf16le'), ':1: the text is not UTF-8'],
   ['', ': it has no SOA record'],
   [HEAD + '\n'.repeat(1_000_000), ' is past the limit'],
@@ -146,6 +155,54 @@ test.each<[string | Buffer, string]>([
   await expect(client.apply(create(address('pod')))).rejects.toMatchObject(refusal);
   expect(readFileSync(path).equals(Buffer.from(content))).toBe(true);
   expect(readdirSync(folder)).toEqual(['example.com.zone']);
+});
+
+describe('$INCLUDE', () => {
+  const include = (content: string, name = 'other') => writeFileSync(join(folder, name), content);
+
+  test.each([
+    ['a A 192.0.2.1\nb A 192.0.2.256\n', 'other:2: "192.0.2.256" is not the data'],
+    ['hunter2 hunter2\n', 'other:1: this is not a valid record or directive;'],
+    ['$INCLUDE other\n', 'other:1: a file includes itself'],
+    ['@ SOA ns me 7 1 1 1 1\n', 'other:1: the SOA must be in the zone file itself'],
+    ['$INCLUDE empty\n'.repeat(1000), 'other:1000: the zone includes files more than 1000 times'],
+    ['\n'.repeat(999_999), 'example.com.zone:3: with this $INCLUDE, the zone is past the limit'],
+  ])('refuses bad file %#', async (content, message) => {
+    include(content);
+    include('', 'empty');
+    await expect((await openWith(`${HEAD}$INCLUDE other\n`)).list()).rejects.toThrow(message);
+  });
+
+  test('an edit to an included file is seen', async () => {
+    include('pod 30 A 192.0.2.1\n');
+    const { provider, zone } = await openWith(`${HEAD}$INCLUDE other\n`);
+    const caller = { read: (_, send) => send() } as Caller;
+    const { version } = (await provider.listRecords(zone, caller)) as Listing;
+    expect(await provider.listRecords(zone, caller, version)).toBe('unchanged');
+    include('pod 30 A 192.0.2.2\n');
+    expect(await provider.listRecords(zone, caller, version)).toMatchObject({
+      sets: [{ type: 'SOA' }, { ...address('pod', 2), unmodelled: 'other' }],
+    });
+  });
+
+  test('an included set is never changed, and keeps a CNAME from its name', async () => {
+    include('pod 30 A 192.0.2.1\n');
+    const client = await openWith(`${HEAD}$INCLUDE other\n`);
+    await expect(client.apply(remove(address('pod')))).rejects.toMatchObject({ kind: 'refused' });
+    const alias = client.set('pod.example.com', 'CNAME', ['example.org.']);
+    await expect(client.apply(create(alias))).rejects.toMatchObject({ kind: 'stale' });
+    expect(text()).toBe(`${HEAD}$INCLUDE other\n`);
+  });
+
+  test('a record that an included file inherits from can move, but cannot go', async () => {
+    include('  TXT note\n');
+    const client = await openWith(`${HEAD}pod 30 A 192.0.2.1\n$INCLUDE other\n`);
+    await client.apply(update(address('pod'), address('pod', 2)));
+    await expect(client.apply(remove(address('pod', 2)))).rejects.toThrow("state both on the file's first record");
+    include('pod 60 TXT note\n');
+    await client.apply(remove(address('pod', 2)));
+    expect(await client.read('pod.example.com')).toMatchObject([{ type: 'TXT' }]);
+  });
 });
 
 test('refuses a huge file', async () => {
@@ -182,26 +239,26 @@ test('keeps the mode, and writes through a symbolic link', async () => {
   expect(readFileSync(real, 'utf8')).toContain('pod.example.com.');
 });
 
-test('a writer that stalls loses its turn, and cannot overwrite the next one', async () => {
-  const stalled = await FileLock.take(path, AbortSignal.timeout(60_000));
+test('a writer that stalls loses the lock, and cannot overwrite the next one', async () => {
+  const stalled = await FileLock.acquire(path, AbortSignal.timeout(60_000));
   const [draft] = readdirSync(folder);
-  await expect(FileLock.take(path, AbortSignal.timeout(100))).rejects.toThrow(/aborted/);
+  await expect(FileLock.acquire(path, AbortSignal.timeout(100))).rejects.toThrow(/aborted/);
   utimesSync(join(folder, draft), 0, 0);
-  const next = await FileLock.take(path, AbortSignal.timeout(60_000));
+  const next = await FileLock.acquire(path, AbortSignal.timeout(60_000));
   expect(await stalled.replace(Buffer.from('late'), undefined)).toBe(false);
   expect(existsSync(path)).toBe(false);
   expect(await next.replace(Buffer.from('next'), undefined)).toBe(true);
-  await Promise.all([stalled.end(), next.end()]);
+  await Promise.all([stalled.release(), next.release()]);
   expect(text()).toBe('next');
 });
 
 test('a file that a person saves during a write is not overwritten', async () => {
   writeFileSync(path, 'old');
   const read = statSync(path);
-  const lock = await FileLock.take(path, AbortSignal.timeout(60_000));
+  const lock = await FileLock.acquire(path, AbortSignal.timeout(60_000));
   writeFileSync(path, 'by hand');
   expect(await lock.replace(Buffer.from('ours'), read)).toBe(false);
-  await lock.end();
+  await lock.release();
   expect(text()).toBe('by hand');
 });
 
