@@ -1,11 +1,13 @@
-import { en } from 'zod/locales';
-import * as z from 'zod/mini';
+import { isDeepStrictEqual } from 'node:util';
+import type * as z from 'zod/mini';
 import { UsageError } from '../base/errors.ts';
 import type { Node, Pod, Service, ServiceKey, Slice } from '../desired/objects.ts';
 import { groupBy, Groups } from '../base/groups.ts';
-import { quoted } from '../base/wording.ts';
 import { predictionFor, type Prediction } from './prediction.ts';
-import { readDocuments, type Document } from './files.ts';
+import type { Document } from './documents.ts';
+import { readDocuments } from './files.ts';
+import { keptFieldsOf, MANIFEST_LIMITS, MORE_MEMORY } from './limits.ts';
+import { ObjectFinder, validate, type FoundObject } from './objects.ts';
 import * as raw from '../kube/schemas.ts';
 import type { Source } from '../kube/source.ts';
 import { keyOfObject, SERVICE_NAME_LABEL, trimNode, trimPod, trimService, trimSlice } from '../kube/trim.ts';
@@ -17,18 +19,14 @@ export interface ManifestOptions {
   readonly predictions: boolean;
 }
 
-interface Typed {
-  apiVersion?: unknown;
-  kind?: unknown;
-  items?: unknown;
+/** Checks an object against a schema, and gives it a namespace if it has none. */
+type Read = <Raw extends Named>(schema: z.ZodMiniType<Raw>) => Raw;
+
+interface Named {
+  metadata: { name: string; namespace?: string | undefined };
 }
 
-/** Checks the object at hand against a schema. */
-type Read = <Raw extends { metadata: { namespace?: string | undefined } }>(schema: z.ZodMiniType<Raw>) => Raw;
-
-z.config(en());
-
-/** Manifests in place of a cluster. Of two objects with one name, the later wins, as it would on being applied. */
+/** Manifests in place of a cluster. */
 export class ManifestSource implements Source {
   readonly hasSynced = true;
   readonly isQuiet = true;
@@ -44,7 +42,12 @@ export class ManifestSource implements Source {
   private readonly workloadIndex = new Groups<string, raw.RawWorkload>();
   private readonly predictions = new Map<ServiceKey, Omit<Prediction, 'pods'> & { pods: Map<string, Pod> }>();
 
-  private readonly readers = new Map<string, (read: Read) => void>([
+  /** What was kept of each object, and where it was found, by kind and name. */
+  private readonly firstCopies = new Map<string, { kept: unknown; place: string }>();
+  private keptFields = 0;
+
+  /** By apiVersion and kind. Each stores an object, and returns what it kept of it. */
+  private readonly readers = new Map<string, (read: Read) => unknown>([
     ['v1 Service', (read) => put(this.services, trimService(read(raw.serviceSchema)))],
     ['discovery.k8s.io/v1 EndpointSlice', (read) => put(this.sliceObjects, trimSlice(read(raw.sliceSchema)))],
     ['v1 Pod', (read) => put(this.pods, trimPod(read(raw.podSchema), this.options.annotationPrefixes))],
@@ -54,6 +57,7 @@ export class ManifestSource implements Source {
     ['apps/v1 Deployment', (read) => this.addWorkload(read)],
     ['apps/v1 DaemonSet', (read) => this.addWorkload(read)],
   ]);
+  private readonly finder = new ObjectFinder([...this.readers.keys()], (object) => this.add(object));
 
   constructor(private readonly options: ManifestOptions) {}
 
@@ -62,15 +66,17 @@ export class ManifestSource implements Source {
     let count = 0;
     for await (const documents of readDocuments(paths)) count += source.addDocuments(documents);
     // A failed `helm template` prints nothing, which must not pass for a cluster with no Services.
-    if (count === 0)
-      throw new UsageError(`There is no Kubernetes object in ${paths.join(', ')}; check what is given to -f.`);
-    return source;
+    if (count > 0) return source;
+    throw new UsageError(
+      source.finder.firstParseError ??
+        `There is no Kubernetes object in ${paths.join(', ')}; check what is given to -f.`,
+    );
   }
 
   /** Returns how many Kubernetes objects there were, of any kind. */
   addDocuments(documents: Iterable<Document>): number {
     let count = 0;
-    for (const { content, where } of documents) count += this.add(content, where, {});
+    for (const { content, where } of documents) count += this.finder.search(content, where);
     return count;
   }
 
@@ -131,66 +137,46 @@ export class ManifestSource implements Source {
   confirmAbsence(): void {}
   forgetAbsences(): void {}
 
-  /** The items of a typed list, as an API server sends it, have no kind of their own: they inherit it. */
-  private add(content: unknown, where: () => string, inherited: Typed): number {
-    if (Array.isArray(content)) {
-      return content.reduce(
-        (count: number, item, index) => count + this.add(item, () => `${where()}: item ${index + 1}`, inherited),
-        0,
-      );
-    }
-    if (typeof content !== 'object' || content === null) return 0;
-    const { apiVersion = inherited.apiVersion, kind = inherited.kind, items } = content as Typed;
-    if (typeof kind !== 'string') {
-      if (apiVersion !== undefined && 'metadata' in content)
-        throw new UsageError(`${where()}: the object has no kind; add one.`);
-      return 0;
-    }
-    if (kind.endsWith('List') && 'items' in content)
-      return 1 + this.add(items, where, { apiVersion, kind: kind.slice(0, -'List'.length) });
-    if (typeof apiVersion !== 'string') throw new UsageError(`${where()}: the ${kind} has no apiVersion; add one.`);
-
-    const type = `${apiVersion} ${kind}`;
-    // Ignoring a misspelled kind as some other kind would lose its records without a word.
-    const meant = this.readers.has(type)
-      ? undefined
-      : [...this.readers.keys(), 'v1 List'].find((it) => gistOf(it) === gistOf(type));
-    if (meant && meant !== type)
-      throw new UsageError(`${where()}: the apiVersion and kind ${quoted(type)} are misspelled; write ${meant}.`);
-    this.readers.get(type)?.((schema) => {
-      const { success, data, error } = schema.safeParse(content, { reportInput: true });
-      if (!success) {
-        const [{ path, message, input }] = error.issues as [z.core.$ZodIssue];
-        const value = typeof input === 'string' ? ` ${quoted(input)}` : '';
-        throw new UsageError(
-          `${where()}: in this ${kind}, ${path.join('.')}${value} is not valid (${message}); correct it.`,
-        );
-      }
+  private add(object: FoundObject): void {
+    const { type, kind, where } = object;
+    let name: string | undefined;
+    const kept = this.readers.get(type)?.((schema) => {
+      const data = validate(object, schema);
       data.metadata.namespace ||= this.options.namespaces[0] ?? 'default';
+      name = `${kind} ${kind === 'Node' ? data.metadata.name : keyOfObject(data)}`;
       return data;
     });
-    return 1;
+    if (name === undefined) return;
+    const first = this.firstCopies.get(name);
+    if (!first) {
+      this.firstCopies.set(name, { kept, place: where() });
+      this.keptFields += keptFieldsOf(kept);
+      if (this.keptFields > MANIFEST_LIMITS.keptFields)
+        throw new UsageError(`${where()}: the objects up to here are too many for Node's heap; ${MORE_MEMORY}.`);
+    } else if (!isDeepStrictEqual(first.kept, kept)) {
+      throw new UsageError(
+        `${where()}: this copy of ${name} differs from the one at ${first.place}; keep one, or for a Kustomize folder run kubectl kustomize and give its output to -f -.`,
+      );
+    }
   }
 
-  private addEndpoints(endpoints: raw.RawEndpoints): void {
-    this.mirroredSlices.set(keyOfObject(endpoints), slicesMirroring(endpoints));
+  private addEndpoints(endpoints: raw.RawEndpoints): Slice[] {
+    const slices = slicesMirroring(endpoints);
+    this.mirroredSlices.set(keyOfObject(endpoints), slices);
+    return slices;
   }
 
-  private addWorkload(read: Read): void {
-    const workload = this.options.predictions && read(raw.workloadSchema);
-    if (workload) this.workloads.set(`${workload.kind} ${keyOfObject(workload)}`, workload);
+  private addWorkload(read: Read): raw.RawWorkload | undefined {
+    if (!this.options.predictions) return undefined;
+    const workload = read(raw.workloadSchema);
+    this.workloads.set(`${workload.kind} ${keyOfObject(workload)}`, workload);
+    return workload;
   }
 }
 
-function put<Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): void {
+function put<Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): Item | undefined {
   if (item) items.set(item.key, item);
-}
-
-function gistOf(type: string): string {
-  return type
-    .normalize('NFKC')
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, '');
+  return item;
 }
 
 function slicesMirroring({ metadata, subsets = [] }: raw.RawEndpoints): Slice[] {

@@ -1,24 +1,14 @@
-import { dump } from 'js-yaml';
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, truncateSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readFlags } from '../../src/cli/flag-values.ts';
 import { runPoddns } from '../lab/poddns.ts';
 import { tempDir } from '../lab/process.ts';
 import { app, asYaml } from '../support/manifests.ts';
-import { recordsOf } from '../support/records.ts';
+import { expectRefusal } from '../support/refusal.ts';
 import { zoneFolder } from '../support/zone-folder.ts';
 
 const EXAMPLE = ['-f', 'docs/examples/kafka.yaml'];
-const PLAIN = recordsOf(app()).lines;
-
-async function expectRefusal(args, part, options = {}) {
-  const { code, stdout, stderr } = await runPoddns(args, options);
-  expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
-  expect(stderr).toMatch(/^error: [^\n]+\n$/);
-  expect(stderr).toContain(part);
-  return stderr;
-}
 
 describe('flags', () => {
   test.each([
@@ -120,108 +110,8 @@ describe('flags', () => {
   });
 });
 
-describe('manifests', () => {
-  const clean = asYaml(app());
-  const ballast = Array(9).fill({ apiVersion: 'v1', kind: 'ConfigMap', data: { text: 'x'.repeat(2 ** 20) } });
-  const withoutKinds = (objects) => objects.map(({ kind, apiVersion, ...rest }) => rest);
-
-  test.each([
-    ['Windows line ends', clean.replaceAll('\n', '\r\n')],
-    ['empty documents and comments', `---\n# Source: a\n---\n${clean}\n...\n---\n`],
-    ['a List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: app() }, null, '\t')],
-    ['an array', JSON.stringify(app())],
-    [
-      'a typed list',
-      asYaml([...app().slice(0, 3), { apiVersion: 'v1', kind: 'PodList', items: withoutKinds(app().slice(3)) }]),
-    ],
-    [
-      'other kinds and groups',
-      asYaml([...app(), { ...app({ name: 'knative' })[0], apiVersion: 'serving.knative.dev/v1' }, { replicas: 3 }]),
-    ],
-    ['an object given twice', asYaml([...app({ pods: 5 }), ...app()])],
-    ['a large JSON List', JSON.stringify({ apiVersion: 'v1', kind: 'List', items: [...ballast, ...app()] })],
-    ['a List too long to have been typed', JSON.stringify([ballast[0], ...app()])],
-    ['the same with a final comma', JSON.stringify([ballast[0], ...app()]).replace(/]$/, ',]')],
-    [
-      'a large YAML List',
-      dump(
-        { apiVersion: 'v1', items: [...ballast, ...app()], kind: 'List', metadata: { resourceVersion: '' } },
-        { seqNoIndent: true, noRefs: true },
-      ),
-    ],
-    ['a directive', `%YAML 1.2\n---\n${clean}`],
-  ])('%s read like the clean file', (_, text) => {
-    expect(recordsOf(text).lines).toEqual(PLAIN);
-  });
-
-  test('unquoted scalars, empty fields and merge keys mean what was typed', () => {
-    const text = `
-base: &base {poddns/ttl: 060, poddns/shared: true}
-apiVersion: v1
-kind: Service
-metadata: {name: db, labels: , annotations: {<<: *base, poddns/hostname: db.example.com, poddns/txt: 1.10}}
-spec: {clusterIP: None, ports: }`;
-    expect(recordsOf(text).sets).toMatchObject([{ ttl: 60, values: ['1.10'], shared: true, services: ['default/db'] }]);
-  });
-
-  test('long JSON that is cut short names the line', () => {
-    const input = JSON.stringify([ballast[0], ...app()], null, 2).replace(/\n]$/, '');
-    return expectRefusal(['records', '-f', '-'], `standard input:${input.split('\n').length}`, { input });
-  });
-
-  test('a folder is read at any depth, with a byte-order mark, and --namespace places bare objects', async () => {
-    const folder = tempDir('manifests');
-    mkdirSync(join(folder, 'deep'));
-    writeFileSync(join(folder, 'deep', 'kafka.YML'), `\uFEFF${clean.replaceAll(',"namespace":"data"', '')}`);
-    writeFileSync(join(folder, 'notes.txt'), ': not yaml [');
-    const { records } = JSON.parse((await runPoddns(['records', '-f', folder, '-n', 'prod', '-o', 'json'])).stdout);
-    expect(records.map(({ services }) => services[0])).toEqual(Array(4).fill('prod/kafka'));
-  });
-
-  test.each([
-    ['a: b\n---\nkind: Service\n  name: [x\n', 'standard input:4:'],
-    [
-      'a: b\n---\n# c\napiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec: {ports: [{port: http}]}',
-      'standard input:4: in this Service, spec.ports.0.port',
-    ],
-    ['kind: Service\nmetadata: {name: a}', 'apiVersion'],
-    ['apiVersion: V1\nkind: service.\nmetadata: {name: a}', 'write v1 Service'],
-    ['apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec: {clusterIP: none}', 'spec.clusterIP "none"'],
-    [
-      '[{}, {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {type: nodeport}}]',
-      'item 2: in this Service, spec.type',
-    ],
-    ['apiVersion: v1\nkind: Service\nkind: Pod', 'standard input:3:'],
-    ['\n', 'no Kubernetes object'],
-  ])('%j names the place and the fault', (input, part) => expectRefusal(['records', '-f', '-'], part, { input }));
-});
-
-describe('input past a limit is refused within a 128 MiB heap', () => {
+describe('a Service past a limit is refused within a 128 MiB heap', () => {
   const capped = { nodeArgs: ['--max-old-space-size=128'] };
-
-  test('a file that is too large', async () => {
-    const file = join(tempDir('large'), 'large.yaml');
-    writeFileSync(file, '');
-    truncateSync(file, 501 * 2 ** 20);
-    await expectRefusal(['records', '-f', file], '500 MiB', capped);
-  });
-
-  test('a YAML document that is too large', () =>
-    expectRefusal(['records', '-f', '-'], '8 MiB', { ...capped, input: '- a\n'.repeat(3e6) }));
-
-  test('nesting', () =>
-    expectRefusal(['records', '-f', '-'], 'standard input:1:', { ...capped, input: '['.repeat(100_000) }));
-
-  test.each([
-    [
-      'that multiply',
-      Array.from(
-        { length: 30 },
-        (_, level) => `a${level}: &a${level} [${Array(9).fill(level ? `*a${level - 1}` : 'x')}]`,
-      ).join('\n'),
-    ],
-    ['that loop', 'apiVersion: v1\nkind: List\nitems: &all [*all]'],
-  ])('aliases %s', (_, input) => expectRefusal(['records', '-f', '-'], 'alias', { ...capped, input }));
 
   const many = (count, make) => Array.from({ length: count }, (_, index) => make(index)).join(',');
   test.each([
