@@ -40,9 +40,13 @@ async function checkPermissions(api: Api, zone: Zone, caller: Caller): Promise<C
     .read(caller, call, ({ permissions: held = [] }: { permissions?: string[] }, { principal, project }) => {
       const missing = TO_WRITE.filter((permission) => !held.includes(permission));
       const remedy = 'grant roles/dns.admin, or a custom role with what is missing';
-      if (missing.length > 0) return result('failed', `${principal} lacks ${missing.join(', ')} on ${where}; ${remedy}.`);
+      if (missing.length > 0)
+        return result('failed', `${principal} lacks ${missing.join(', ')} on ${where}; ${remedy}.`);
       if (!held.includes(TO_POLL)) {
-        return result('warning', `${principal} lacks ${TO_POLL} on ${where}, so readiness gates cannot pass; ${remedy}.`);
+        return result(
+          'warning',
+          `${principal} lacks ${TO_POLL} on ${where}, so readiness gates cannot pass; ${remedy}.`,
+        );
       }
       return result('ok', `IAM lets ${principal} change ${where} of the project ${project}.`);
     })

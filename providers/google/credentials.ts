@@ -1,7 +1,15 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { Compute, gaxios, gcpMetadata, GoogleAuth, type AuthClient, type JWTInput } from 'google-auth-library';
+import {
+  Compute,
+  gaxios,
+  gcpMetadata,
+  GoogleAuth,
+  Impersonated,
+  type AuthClient,
+  type JWTInput,
+} from 'google-auth-library';
 import { ProviderError } from '../../src/base/errors.ts';
 import { quotable, type HttpReply } from '../../src/provider/http.ts';
 
@@ -9,6 +17,7 @@ import { quotable, type HttpReply } from '../../src/provider/http.ts';
 // reported, and they are never kept as a cause.
 
 const SCOPES = ['https://www.googleapis.com/auth/ndev.clouddns.readwrite'];
+const IMPERSONATION_SCOPES = ['https://www.googleapis.com/auth/cloud-platform'];
 const USUAL_TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const TOKEN_TIMEOUT_MS = 10_000;
 const KEY_FILE_VARIABLE = 'GOOGLE_APPLICATION_CREDENTIALS';
@@ -34,6 +43,8 @@ interface Login extends Identity {
 interface KeyFile extends JWTInput {
   readonly token_uri?: string;
   readonly service_account_impersonation_url?: string;
+  readonly source_credentials?: KeyFile;
+  readonly delegates?: string[];
 }
 
 /**
@@ -86,23 +97,36 @@ export class Credentials {
 
   private logInWithFile(path: string, source: string): Login {
     const file = readKeyFile(path, source);
-    const impersonated = /([^/]+):generateAccessToken$/.exec(file.service_account_impersonation_url ?? '')?.[1];
-    const principal = quotable(String(impersonated ?? file.client_email ?? `the identity in ${source}`), []);
+    const principal = quotable(impersonatedBy(file) ?? String(file.client_email ?? `the identity in ${source}`), []);
     const explain = (error: unknown): ProviderError => tokenFailure(error, principal, source);
-    const transporterOptions = sendingWith(async (url, init) => {
-      // Google's libraries for other languages honour `token_uri`, which may name a private endpoint.
-      const { body, ...reply } = await this.transport(url === USUAL_TOKEN_URL ? (file.token_uri ?? url) : url, init);
-      return new Response(new Uint8Array(body), reply);
-    });
     let client: AuthClient;
     try {
-      client = new GoogleAuth({ scopes: SCOPES }).fromJSON(file, { transporterOptions });
+      client = this.clientFor(file, SCOPES);
     } catch (error) {
       throw explain(error);
     }
     const project = this.project ?? file.project_id;
     if (!project) throw new ProviderError('denied', `There is no project in ${source}; pass --google-project.`);
     return { client, explain, principal, project };
+  }
+
+  private clientFor(file: KeyFile, scopes: string[]): AuthClient {
+    // Left to itself, the library would not pass our transport on to the credentials that do the impersonating.
+    if (file.source_credentials) {
+      return new Impersonated({
+        sourceClient: this.clientFor(file.source_credentials, IMPERSONATION_SCOPES),
+        endpoint: new URL(file.service_account_impersonation_url ?? '').origin,
+        targetPrincipal: impersonatedBy(file),
+        targetScopes: scopes,
+        delegates: file.delegates,
+      });
+    }
+    const transporterOptions = sendingWith(async (url, init) => {
+      // Google's libraries for other languages honour `token_uri`, which may name a private endpoint.
+      const { body, ...reply } = await this.transport(url === USUAL_TOKEN_URL ? (file.token_uri ?? url) : url, init);
+      return new Response(new Uint8Array(body), reply);
+    });
+    return new GoogleAuth({ scopes }).fromJSON(file, { transporterOptions });
   }
 
   private async logInWithMetadata(): Promise<Login> {
@@ -112,6 +136,10 @@ export class Credentials {
     const project = this.project ?? String(await gcpMetadata.project('project-id'));
     return { client: new Compute({ scopes: SCOPES }), explain: metadataFailure, principal, project };
   }
+}
+
+function impersonatedBy(file: KeyFile): string | undefined {
+  return /([^/]+):generateAccessToken$/.exec(file.service_account_impersonation_url ?? '')?.[1];
 }
 
 /** Options that make the library send through `send`, with a deadline and without its own handling of proxies. */
@@ -147,7 +175,10 @@ function tokenFailure(error: unknown, principal: string, source: string): Provid
   }
   const code = response.data?.error;
   const reason = typeof code === 'string' && /^[a-z_]{1,40}$/.test(code) ? code : `HTTP ${response.status}`;
-  const remedy = "check that the account and its key or login are still valid, and this machine's clock";
+  const remedy =
+    response.status === 403
+      ? 'to impersonate it, grant roles/iam.serviceAccountTokenCreator or roles/iam.workloadIdentityUser on it'
+      : "check that the account and its key or login are still valid, and the system's clock";
   return new ProviderError('denied', `Google rejected the credentials of ${principal} (${reason}); ${remedy}.`);
 }
 

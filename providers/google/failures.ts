@@ -82,7 +82,8 @@ export function callFailure(call: FailedCall, { status, headers }: HttpReply, js
     const remedy = `grant ${PERMISSIONS[operation].join(', ')} (all in ${role}) to ${principal}`;
     return denied(`Cloud DNS denied access to ${where} (${said}); ${remedy}.`);
   }
-  if (isWrite) return new ProviderError('refused', `Cloud DNS refused a change in ${where}, so mend what it names: ${said}`);
+  if (isWrite)
+    return new ProviderError('refused', `Cloud DNS refused a change in ${where}, so mend what it names: ${said}`);
   const remedy = zone ? 'create the zone again, or filter it out' : 'check --google-project';
   return denied(`The call ${operation} failed in ${where} (${said}); ${remedy}.`);
 }

@@ -23,7 +23,7 @@ export const flags = {
   'google-requests-per-minute': {
     kind: 'integer',
     default: '300',
-    min: 30,
+    min: 60,
     description: "The most Cloud DNS requests in any minute; keep it within the project's read and write quotas",
   },
   'google-endpoint': {

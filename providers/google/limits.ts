@@ -26,8 +26,8 @@ export interface SetLimits {
 
 /** Google counts requests by the minute. A full bucket and a minute's refill together stay under `perMinute`. */
 export function requestQuota(perMinute: number): Quota {
-  const burst = Math.floor(perMinute * 0.08);
-  return { burst, perSecond: (perMinute * 0.9) / 60, reserve: Math.ceil(burst / 6) };
+  const burst = Math.floor(perMinute * 0.06);
+  return { burst, perSecond: (perMinute * 0.93) / 60, reserve: Math.ceil(burst / 6) };
 }
 
 /** What `projects.get` last said about the sizes of zones, sets and changes. */

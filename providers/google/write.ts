@@ -39,7 +39,8 @@ export function weigh(change: Change): Weight {
   const { deletion, addition } = entriesOf(change);
   const [deletions, additions] = [deletion ? 1 : 0, addition ? 1 : 0];
   let bytes = 0;
-  for (const set of [deletion, addition]) for (const rrdata of set?.rrdatas ?? []) bytes += bytesOf(change.key.type, rrdata);
+  for (const set of [deletion, addition])
+    for (const rrdata of set?.rrdatas ?? []) bytes += bytesOf(change.key.type, rrdata);
   return { deletions, additions, changes: deletions + additions, bytes };
 }
 

@@ -5,7 +5,12 @@ import type { Caller, ProviderContext, Zone } from '../../src/provider/provider.
 import type { Api } from './api.ts';
 
 /** A zone with one of these gets its answers from somewhere other than its own record sets. */
-const ANSWERS_ELSEWHERE = ['peeringConfig', 'forwardingConfig', 'serviceDirectoryConfig', 'reverseLookupConfig'] as const;
+const ANSWERS_ELSEWHERE = [
+  'peeringConfig',
+  'forwardingConfig',
+  'serviceDirectoryConfig',
+  'reverseLookupConfig',
+] as const;
 
 interface ManagedZone extends Partial<Record<(typeof ANSWERS_ELSEWHERE)[number], object>> {
   /** A number, as text. */
@@ -31,7 +36,9 @@ export async function findZones(
     // The API takes a zone's name or its number, so a zone goes by the one that --zone-id-filter uses.
     const id = wanted.length > 0 ? wanted.find((it) => it === zone.name || it === zone.id) : zone.name;
     if (!id || ANSWERS_ELSEWHERE.some((field) => zone[field])) return [];
-    return [{ id, name: canonicalName(zone.dnsName), visibility: zone.visibility === 'private' ? 'private' : 'public' }];
+    return [
+      { id, name: canonicalName(zone.dnsName), visibility: zone.visibility === 'private' ? 'private' : 'public' },
+    ];
   });
 
   const zones = pages.flat(2);
@@ -41,6 +48,7 @@ export async function findZones(
     throw new ProviderError('denied', `The project has no zone ${names} that holds its own records; ${remedy}.`);
   }
   return zones.filter(
-    (zone) => zone.name && (!visibility || zone.visibility === visibility) && zoneMayPassFilter(zone.name, domainFilter),
+    (zone) =>
+      zone.name && (!visibility || zone.visibility === visibility) && zoneMayPassFilter(zone.name, domainFilter),
   );
 }

@@ -48,6 +48,13 @@ export class FakeIdentity {
     return { status: 200, body: this.issue() };
   }
 
+  impersonate({ url, headers }: Request): Reply {
+    if (!this.tokens.has(headers.authorization!.replace('Bearer ', '')) || !url.pathname.includes(`/${ACCOUNT}:`))
+      return { status: 403, body: { error: { code: 403, status: 'PERMISSION_DENIED', message: 'Permission denied' } } };
+    const expireTime = new Date(Date.now() + this.lifetimeSeconds * 1000).toISOString();
+    return { status: 200, body: { accessToken: this.issue().access_token, expireTime } };
+  }
+
   metadata({ url, headers }: Request): Reply {
     const answer = {
       '/computeMetadata/v1/instance/service-accounts/default/token': () => this.issue(),

@@ -56,7 +56,12 @@ export class GoogleWorld {
     const { timeline, dice } = this.model;
     const url = new URL(address);
     const operation = operationOf(init.method!, url.pathname);
-    const request = { operation, url, headers: Object.fromEntries(new Headers(init.headers)), body: `${init.body ?? ''}` };
+    const request = {
+      operation,
+      url,
+      headers: Object.fromEntries(new Headers(init.headers)),
+      body: `${init.body ?? ''}`,
+    };
     // The library times out and retries on the real clock, so its own requests are answered at once.
     if (operation === 'token') return encoded(this.dns.handle(request));
 
@@ -79,5 +84,9 @@ export class GoogleWorld {
 }
 
 function encoded({ status, body }: Reply) {
-  return { status, headers: new Headers({ 'content-type': 'application/json' }), body: Buffer.from(JSON.stringify(body)) };
+  return {
+    status,
+    headers: new Headers({ 'content-type': 'application/json' }),
+    body: Buffer.from(JSON.stringify(body)),
+  };
 }

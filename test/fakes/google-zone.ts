@@ -102,7 +102,9 @@ export class FakeManagedZone {
   }
 
   all(): Rrset[] {
-    this.sorted ??= [...this.byName.keys()].flatMap((name) => this.at(name)).sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
+    this.sorted ??= [...this.byName.keys()]
+      .flatMap((name) => this.at(name))
+      .sort((a, b) => (keyOf(a) < keyOf(b) ? -1 : 1));
     return this.sorted;
   }
 
@@ -129,7 +131,8 @@ export class FakeManagedZone {
     }
     this.checkPreconditions(deleted, added);
     const growth = added.size - deleted.size;
-    if (growth > 0 && this.size + growth > this.quota.rrsetsPerManagedZone) throw overQuota('resource record sets per zone');
+    if (growth > 0 && this.size + growth > this.quota.rrsetsPerManagedZone)
+      throw overQuota('resource record sets per zone');
 
     const stored = [...added.values()].map((set) =>
       this.reading.reorders ? { ...set, rrdatas: set.rrdatas!.toSorted().reverse() } : set,
@@ -151,7 +154,8 @@ export class FakeManagedZone {
   private checkSet({ name, type, ttl = 0, rrdatas = [], ...rest }: Rrset, path: string): void {
     const { dnsName } = this.resource;
     if (Object.keys(rest).some((field) => field !== 'kind' && field !== 'signatureRrdatas')) throw invalid(path);
-    if (!NAME.test(name) || !`.${name}`.endsWith(`.${dnsName}`) || this.refusedNames.has(name)) throw invalid(`${path}.name`);
+    if (!NAME.test(name) || !`.${name}`.endsWith(`.${dnsName}`) || this.refusedNames.has(name))
+      throw invalid(`${path}.name`);
     if (!Number.isInteger(ttl) || ttl < 0 || ttl >= 2 ** 31) throw invalid(`${path}.ttl`);
     if (rrdatas.length === 0 || new Set(rrdatas).size < rrdatas.length || !rrdatas.every((it) => IS_VALID[type]?.(it)))
       throw invalid(`${path}.rrdata`);

@@ -21,6 +21,7 @@ export interface GoogleOptions {
 
 const ROUTES: [string, RegExp][] = [
   ['token', /^POST \/token$/],
+  ['impersonate', /^POST \/v1\/projects\/-\/serviceAccounts\/[^/]+:generateAccessToken$/],
   ['metadata', /^GET \/computeMetadata\//],
   ['projects.get', /^GET \/dns\/v1\/projects\/[^/]+$/],
   ['managedZones.list', /^GET \/dns\/v1\/projects\/[^/]+\/managedZones$/],
@@ -67,6 +68,7 @@ export class FakeCloudDns {
 
   handle(request: Request): Reply {
     if (request.operation === 'token') return this.identity.token(request);
+    if (request.operation === 'impersonate') return this.identity.impersonate(request);
     if (request.operation === 'metadata') return this.identity.metadata(request);
     try {
       this.admit(request);
@@ -84,7 +86,8 @@ export class FakeCloudDns {
     if ([...url.searchParams.keys()].some((it) => !PARAMETERS.includes(it)))
       throw new GoogleError(400, 'invalid', 'Unknown parameter.');
     if (body && headers['content-type'] !== 'application/json') throw new GoogleError(400, 'parseError', 'Not JSON.');
-    if (url.pathname.split('/')[4] !== (this.options.project ?? PROJECT)) throw new GoogleError(403, 'forbidden', 'Forbidden');
+    if (url.pathname.split('/')[4] !== (this.options.project ?? PROJECT))
+      throw new GoogleError(403, 'forbidden', 'Forbidden');
     this.require(operation === 'managedZones.testIamPermissions' ? 'managedZones.list' : operation);
 
     if (!this.options.requestsPerMinute) return;

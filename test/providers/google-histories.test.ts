@@ -25,7 +25,12 @@ class History {
 
   constructor(seed, tamper) {
     const quota = { rrsetAdditionsPerChange: [8, 1000][seed % 2], totalRrdataSizePerChange: 2000 };
-    const options = { reading: READINGS[seed % 3], pageSize: [7, 1000][(seed >> 1) % 2], quota, requestsPerMinute: 300 };
+    const options = {
+      reading: READINGS[seed % 3],
+      pageSize: [7, 1000][(seed >> 1) % 2],
+      quota,
+      requestsPerMinute: 300,
+    };
     const world = (this.world = new GoogleWorld(options, seed));
     const { dice } = world.model;
     const slowest = dice.pick([5, 50, 400]);
@@ -112,7 +117,9 @@ class History {
     );
     const stored = dns.zone
       .all()
-      .flatMap(({ name, type, rrdatas }) => (['A', 'CNAME'].includes(type) ? rrdatas.map((it) => `${name} ${it}`) : []));
+      .flatMap(({ name, type, rrdatas }) =>
+        ['A', 'CNAME'].includes(type) ? rrdatas.map((it) => `${name} ${it}`) : [],
+      );
     const [left, right] = [wanted, stored].map((all) => all.filter((it) => !this.taken.has(it.split(' ')[0])).sort());
     if (left.join() !== right.join()) this.violations.push(`after quiet, [${right}] should be [${left}]`);
   }
@@ -155,7 +162,9 @@ test("no history changes another owner's record, and each ends with the right ad
     if (history.violations.length > 0) failures.push(`seed ${seed}: ${history.violations[0]}`);
   }
   expect(failures).toEqual([]);
-  expect([...seen]).toEqual(expect.arrayContaining([...FAULTS, 'crash in mid-request', 'takeover', 400, 404, 409, 412]));
+  expect([...seen]).toEqual(
+    expect.arrayContaining([...FAULTS, 'crash in mid-request', 'takeover', 400, 404, 409, 412]),
+  );
 });
 
 test('the histories catch a guard that leaves its marker as it was, where the service skips such a pair', async () => {
