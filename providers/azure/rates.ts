@@ -3,8 +3,7 @@ import type { Weight, ZoneRates } from '../../src/provider/provider.ts';
 import type { Urgency } from '../../src/provider/rate-limiter.ts';
 
 const MINUTE_MS = 60_000;
-/** Of a minute's requests: what bulk work leaves for moves, and what it may send at once after the first half. */
-const RESERVE = 1 / 15;
+/** The part of a minute's requests that bulk work may send at once, after the first half. */
 const BULK_STEP = 1 / 12;
 
 /**
@@ -15,6 +14,7 @@ class MinuteWindow {
   /** When each request of the last minute ended. Azure counted it no later than that. */
   private readonly ended: number[] = [];
   private running = 0;
+  /** What bulk work leaves for moves: 4 of 60, or 8 of 200. At a higher rate, room comes free sooner anyway. */
   private readonly reserve: number;
   private readonly step: number;
   /** What bulk work may send beyond the first half. It grows at the rate of the limit, up to `step`. */
@@ -25,7 +25,7 @@ class MinuteWindow {
     private readonly limit: number,
     private readonly clock: Clock,
   ) {
-    this.reserve = Math.ceil(limit * RESERVE);
+    this.reserve = Math.ceil(Math.sqrt(limit) / 2);
     this.step = Math.ceil(limit * BULK_STEP);
   }
 

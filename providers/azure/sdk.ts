@@ -4,4 +4,4 @@ export { DnsManagementClient } from '@azure/arm-dns';
 export { PrivateDnsManagementClient } from '@azure/arm-privatedns';
 export { deserializationPolicy, serializationPolicy } from '@azure/core-client';
 export { bearerTokenAuthenticationPolicyName, createEmptyPipeline, createHttpHeaders } from '@azure/core-rest-pipeline';
-export { AuthError, ConfidentialClientApplication, ManagedIdentityApplication } from '@azure/msal-node';
+export { ConfidentialClientApplication, ManagedIdentityApplication } from '@azure/msal-node';

@@ -6,7 +6,7 @@ import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import { quotable, retryAfterMs, rootCauseOf, type HttpReply } from '../../src/provider/http.ts';
 import type { Config, Identity } from './config.ts';
 import { jsonOf } from './failures.ts';
-import { AuthError, ConfidentialClientApplication, ManagedIdentityApplication } from './sdk.ts';
+import { ConfidentialClientApplication, ManagedIdentityApplication } from './sdk.ts';
 
 export type Transport = (url: string, init: RequestInit) => Promise<HttpReply>;
 
@@ -26,13 +26,6 @@ const REMEDIES: Record<Identity['kind'], string> = {
 
 const refusalSchema = z.object({ error: z.string(), error_description: z.nullish(z.string()) });
 
-/** MSAL replaces any error from its network client with one of its own, unless it is an AuthError. */
-class SignInError extends AuthError {
-  constructor(readonly failure: ProviderError) {
-    super('sign_in_failed', '');
-  }
-}
-
 /** The access token for Azure Resource Manager. It is renewed in the background, so that a move does not wait for it. */
 export class Tokens {
   /** Who we are, for messages. */
@@ -42,6 +35,8 @@ export class Tokens {
   private renewAt = 0;
   private renewal: Promise<string> | undefined;
   private assertion = '';
+  /** Why the sign-in at hand has failed. MSAL replaces an error from our code with one of its own. */
+  private failure: ProviderError | undefined;
 
   constructor(
     private readonly config: Config,
@@ -85,9 +80,9 @@ export class Tokens {
   }
 
   private async signIn(): Promise<string> {
+    this.failure = undefined;
     const result = await this.acquire().catch((error: unknown) => {
-      if (error instanceof SignInError) throw error.failure;
-      throw this.outage(messageOf(error));
+      throw this.failure ?? this.outage(messageOf(error));
     });
     if (!result?.accessToken || !result.expiresOn) throw this.outage('the reply holds no token');
     const now = this.clock.elapsed();
@@ -132,7 +127,7 @@ export class Tokens {
   private async readAssertion(path: string): Promise<string> {
     const text = await readFile(path, 'utf8').catch((error: NodeJS.ErrnoException) => {
       const message = `Cannot read the file that AZURE_FEDERATED_TOKEN_FILE names (${error.code}); check that Workload Identity has mounted it.`;
-      throw new SignInError(new ProviderError('denied', message));
+      throw (this.failure = new ProviderError('denied', message));
     });
     return (this.assertion = text.trim());
   }
@@ -147,10 +142,10 @@ export class Tokens {
     const reply = await this.transport(url, { method, headers, body, signal: request.signal })
       .catch((error: unknown) => {
         const reason = request.signal.aborted ? 'no reply came in time' : rootCauseOf(error);
-        throw new SignInError(this.outage(`${new URL(url).host}: ${reason}`));
+        throw (this.failure = this.outage(`${new URL(url).host}: ${reason}`));
       })
       .finally(cancelDeadline);
-    if (reply.status !== 200) throw new SignInError(this.failureOf(reply));
+    if (reply.status !== 200) throw (this.failure = this.failureOf(reply));
     return { status: reply.status, headers: Object.fromEntries(reply.headers), body: (jsonOf(reply) ?? {}) as Body };
   }
 
