@@ -1,3 +1,4 @@
+import { createHttpHeaders } from '@azure/core-rest-pipeline';
 import * as z from 'zod/mini';
 import type { Clock } from '../../src/base/clock.ts';
 import { ProviderError } from '../../src/base/errors.ts';
@@ -8,7 +9,6 @@ import type { Config } from './config.ts';
 import { FailedReply, failureOf, jsonOf, type Call } from './failures.ts';
 import { MinuteRates } from './rates.ts';
 import { addressOf, setSchema, toBody, toRecordSet, type ApiSet } from './records.ts';
-import { createHttpHeaders } from './sdk.ts';
 import type { Client, Options, Pages, Service } from './services.ts';
 import type { Tokens, Transport } from './tokens.ts';
 

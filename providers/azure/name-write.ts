@@ -1,4 +1,4 @@
-import { messageOf, ProviderError } from '../../src/base/errors.ts';
+import { messageOf, ProviderError, type FailureKind } from '../../src/base/errors.ts';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { keyOf, sameContent, sameValues, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
 import type { Caller } from '../../src/provider/provider.ts';
@@ -6,6 +6,7 @@ import type { AzureApi, Version } from './api.ts';
 import type { LostWrites } from './lost-writes.ts';
 import type { Rate } from './services.ts';
 
+const MOST_MARKER_TRIES = 6;
 const OPERATIONS = { creates: 'CreateRecordSet', updates: 'UpdateRecordSet', deletes: 'DeleteRecordSet' };
 
 export function rateOf(before: unknown, after: unknown): Rate & keyof typeof OPERATIONS {
@@ -79,7 +80,7 @@ export class NameWrite {
       return;
     }
     const released = this.markers.filter(({ markerOf }) => !this.context.lostWrites.mayLand(markerOf));
-    await all(released.map((marker) => this.write(marker, marker.after))).catch((error: unknown) => {
+    await all(released.map((marker) => this.insist(marker, marker.after, ['throttled']))).catch((error: unknown) => {
       this.failure = asProviderError(error);
     });
   }
@@ -107,7 +108,9 @@ export class NameWrite {
     const data = keyOf(marker.markerOf);
     if (!this.changed.has(keyOf(marker.key)) || this.changed.has(data) || this.unanswered.has(data)) return;
     if (await this.wasCreatedByTwin(marker)) return;
-    await this.write(marker, marker.before);
+    // Left on a stranger's set, the claim would make it ours. So it is also sent again after a lost reply.
+    const isContested = this.failure?.kind === 'stale';
+    await this.insist(marker, marker.before, isContested ? ['throttled', 'unavailable'] : ['throttled']);
     this.changed.delete(keyOf(marker.key));
   }
 
@@ -162,6 +165,17 @@ export class NameWrite {
         }
       }),
     );
+  }
+
+  /** A marker holds no address that could go out of date, so it can be sent again. The caller waits out throttling. */
+  private async insist(marker: MarkerChange, wanted: RecordSet | undefined, despite: FailureKind[]): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.write(marker, wanted);
+      } catch (error) {
+        if (attempt === MOST_MARKER_TRIES || !despite.includes(asProviderError(error).kind)) throw error;
+      }
+    }
   }
 
   /** Sends nothing if the set is as wanted already, unless it needs a new ETag to stop a lost write. */

@@ -1,16 +1,17 @@
-import type { RecordSet as PublicSet, RecordType as PublicType } from '@azure/arm-dns';
-import type { RecordSet as PrivateSet, RecordType as PrivateType } from '@azure/arm-privatedns';
-import type { OperationOptions, ServiceClient } from '@azure/core-client';
-import type { HttpClient } from '@azure/core-rest-pipeline';
-import type { Config } from './config.ts';
+import { DnsManagementClient, type RecordSet as PublicSet, type RecordType as PublicType } from '@azure/arm-dns';
 import {
-  bearerTokenAuthenticationPolicyName,
-  createEmptyPipeline,
-  deserializationPolicy,
-  DnsManagementClient,
   PrivateDnsManagementClient,
+  type RecordSet as PrivateSet,
+  type RecordType as PrivateType,
+} from '@azure/arm-privatedns';
+import {
+  deserializationPolicy,
   serializationPolicy,
-} from './sdk.ts';
+  type OperationOptions,
+  type ServiceClient,
+} from '@azure/core-client';
+import { bearerTokenAuthenticationPolicyName, createEmptyPipeline, type HttpClient } from '@azure/core-rest-pipeline';
+import type { Config } from './config.ts';
 
 // Azure DNS and Azure Private DNS are separate services with the same design. This file holds all that differs.
 

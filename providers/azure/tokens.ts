@@ -1,12 +1,18 @@
 import { readFile } from 'node:fs/promises';
-import type { AuthenticationResult, INetworkModule, NetworkRequestOptions, NetworkResponse } from '@azure/msal-node';
+import {
+  ConfidentialClientApplication,
+  ManagedIdentityApplication,
+  type AuthenticationResult,
+  type INetworkModule,
+  type NetworkRequestOptions,
+  type NetworkResponse,
+} from '@azure/msal-node';
 import * as z from 'zod/mini';
 import type { Clock } from '../../src/base/clock.ts';
 import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import { quotable, retryAfterMs, rootCauseOf, type HttpReply } from '../../src/provider/http.ts';
 import type { Config, Identity } from './config.ts';
 import { jsonOf } from './failures.ts';
-import { ConfidentialClientApplication, ManagedIdentityApplication } from './sdk.ts';
 
 export type Transport = (url: string, init: RequestInit) => Promise<HttpReply>;
 

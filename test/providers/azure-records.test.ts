@@ -229,6 +229,14 @@ describe.each(['public', 'private'] as const)('a %s Azure zone', (kind) => {
       expect(records()).toEqual([]);
     });
 
+    test("takes its marker off a stranger's set even through throttling and an outage", async () => {
+      server.before('Put', () => server.zone.seed(POD, 'A', ['192.0.2.7']), 1);
+      server.fail('Delete', SHORT_THROTTLE);
+      server.fail('Delete', armError(503, 'ServiceUnavailable'), 1);
+      await expect(us.apply(...claim(address()))).rejects.toThrow('Someone else changed');
+      expect(records()).toEqual(['pod A']);
+    });
+
     test('says that the zone is full', async () => {
       server.zone.mostSets = server.zone.sets.size + 1;
       await expect(us.apply(...claim(address()))).rejects.toMatchObject({ kind: 'full' });
