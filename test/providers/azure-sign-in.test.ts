@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { readConfig } from '../../providers/azure/config.ts';
 import { ProviderClient } from '../../src/provider/client.ts';
 import { configFor, startAzure, writeConfig, type AzureServer, type Values } from '../fakes/azure-server.ts';
@@ -200,6 +200,16 @@ describe('the command line on Azure', () => {
     server.azure.role.actions.push('Microsoft.Network/dnsZones/A/*', 'Microsoft.Network/dnsZones/TXT/*');
     expect((await run('sync', pods)).stderr).toContain('dnsZones/SRV/write');
     expect(data()).toEqual(['kafka A 10.0.0.1', 'kafka-0.kafka A 10.0.0.1']);
+  });
+
+  it("needs no more than the manual's custom role", 'private', async ({ server, run, sync, succeed, records }) => {
+    server.azure.role.actions = JSON.parse(/```json([^`]+)/.exec(readFileSync('docs/providers/azure.md', 'utf8'))![1]);
+    expect((await run('check')).stdout).toContain('Azure allows the service principal');
+    await sync(pods);
+    // With its record gone, every type at the name is read before the marker is removed.
+    server.zone.seed('kafka-0.kafka.example.com', 'A', undefined);
+    await succeed('purge', undefined, '--yes');
+    expect(records()).toEqual([]);
   });
 
   it('says when the zones belong to the other service', 'private', async ({ run }) => {
