@@ -1,6 +1,7 @@
 import { messageOf, ProviderError, type FailureKind } from '../../src/base/errors.ts';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { keyOf, sameContent, sameValues, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
+import { isParkingCname } from '../../src/provider/parked-name.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import type { AzureApi, Version } from './api.ts';
 import type { LostWrites } from './lost-writes.ts';
@@ -147,6 +148,8 @@ export class NameWrite {
     const tiers = [blockers.filter((it) => !isMarker(it)), blockers.filter(isMarker)];
     const restore = async (signal: AbortSignal): Promise<void> => {
       if (successors.some(({ key }) => this.changed.has(keyOf(key)) || this.unanswered.has(keyOf(key)))) return;
+      // Parking replaces the address of a pod that is gone, and that address must not come back.
+      if (successors.some(({ after }) => after && isParkingCname(after))) return;
       const putBack = async (change: Change): Promise<void> => {
         await rates.spendNow({ creates: 1 }, () => this.send(change, change.before, signal));
         this.changed.delete(keyOf(change.key));

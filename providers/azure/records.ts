@@ -4,7 +4,9 @@ import { canonicalValue, MAX_STRING_BYTES } from '../../src/dns/presentation.ts'
 import { formatSrv, parseSrv, recordSet, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
 import type { Address, SetBody } from './services.ts';
 
-const list = <Shape extends z.core.$ZodShape>(shape: Shape) => z.nullish(z.array(z.object(shape)));
+const list = <Shape extends z.core.$ZodShape>(
+  shape: Shape,
+): z.ZodMiniType<z.infer<z.ZodMiniObject<Shape>>[] | null | undefined> => z.nullish(z.array(z.object(shape)));
 
 /** A record set as either library returns it. */
 export const setSchema = z.object({

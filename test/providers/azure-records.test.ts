@@ -189,11 +189,15 @@ describe.each(['public', 'private'] as const)('a %s Azure zone', (kind) => {
       expect(writes().slice(2)).toEqual(['Put TXT/cname-pod', 'Delete A/pod', 'Delete TXT/pod', 'Put CNAME/pod']);
     });
 
-    test('whole or not at all, when a record that it did not read is in the way', async () => {
+    test.each([
+      ['putting the address back', 'lb.example.net.', 'stale', ['a-pod TXT', 'pod A', 'pod MX']],
+      ["but never putting a dead pod's address back", `_poddns-parked.${POD}.`, 'unavailable', ['a-pod TXT', 'pod MX']],
+    ])('or fails on a record that it did not read, %s', async (_, target, failure, expected) => {
       await publish();
       server.zone.seed(POD, 'MX', ['10 mail.example.net']);
-      await expect(us.apply(...release(address()), ...claim(parking()))).rejects.toMatchObject({ kind: 'stale' });
-      expect(records()).toEqual(['a-pod TXT', 'pod A', 'pod MX']);
+      const changes = [...release(address()), ...claim(us.set(POD, 'CNAME', [target]))];
+      await expect(us.apply(...changes)).rejects.toMatchObject({ kind: failure });
+      expect(records()).toEqual(expected);
     });
   });
 
