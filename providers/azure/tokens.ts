@@ -170,7 +170,7 @@ export class Tokens {
   private outage(detail: string, waitMs?: number): ProviderError {
     const remedy =
       this.config.identity.kind === 'managed identity'
-        ? 'check that the pod can reach the instance metadata service, and that NO_PROXY lists it'
+        ? 'check that the pod can reach the instance metadata service'
         : `check that the pod can reach ${this.config.authority}`;
     const message = `Signing in to Azure as ${this.principal} failed (${this.quote(detail)}); ${remedy}.`;
     return new ProviderError('unavailable', message, { retryAfterMs: waitMs });
