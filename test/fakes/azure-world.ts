@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { HttpReply } from '../../src/provider/http.ts';
 import { Cluster } from '../model/cluster.ts';
 import { Replica } from '../model/replica.ts';
@@ -24,6 +25,9 @@ export interface Served {
   set: string;
   status: number;
 }
+
+// Each read in flight listens for its replica's stop, and Node would warn of a leak at the eleventh.
+setMaxListeners(0);
 
 let configFile: string | undefined;
 

@@ -155,23 +155,25 @@ describe('the command line on Azure', () => {
     );
   const pods = service(['10.0.0.1']);
 
-  it("takes external-dns's flags, and a managed identity", 'public', async ({ server, run, sync, values }) => {
+  it("takes external-dns's flags, and a managed identity", 'public', async ({ server, run, sync, values, flags }) => {
     const file = server.config({
       aadClientId: 'msi',
       aadClientSecret: 'msi',
       useManagedIdentityExtension: true,
       resourceGroup: 'nodes',
     });
-    const flags = [
+    flags.splice(
+      0,
+      2,
       '--provider=azure-dns',
       `--azure-config-file=${file}`,
       '--azure-resource-group=dns',
       '--azure-maxretries-count=3',
       '--azure-zones-cache-duration=1m',
-    ];
-    await sync(pods, ...flags);
+    );
+    await sync(pods);
     expect([values('kafka', 'A'), server.count('ManagedSignIn'), server.count('SignIn')]).toEqual([['10.0.0.1'], 1, 0]);
-    const { code, stderr } = await run('sync', pods, ...flags, `--azure-user-assigned-identity-client-id=${OTHER_ID}`);
+    const { code, stderr } = await run('sync', pods, `--azure-user-assigned-identity-client-id=${OTHER_ID}`);
     expect([code, stderr]).toEqual([2, expect.stringMatching(/managed identity 9{8}.*Identity not found.*scale set/)]);
     expect(stderr).not.toContain('dummy-access-token');
   });
@@ -212,7 +214,8 @@ describe('the command line on Azure', () => {
     expect(records()).toEqual([]);
   });
 
-  it('says when the zones belong to the other service', 'private', async ({ run }) => {
-    expect((await run('diff', pods, '--provider=azure')).stderr).toMatch(/has no Azure DNS zone .*check --provider/);
+  it('says when the zones belong to the other service', 'private', async ({ run, flags }) => {
+    flags[0] = '--provider=azure';
+    expect((await run('diff', pods)).stderr).toMatch(/has no Azure DNS zone .*check --provider/);
   });
 });
