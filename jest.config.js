@@ -4,7 +4,7 @@ const project = (name) => ({
   transform: { '\\.(ts|js|mjs)$': ['@swc/jest', { jsc: { target: 'es2023', parser: { syntax: 'typescript' } } }] },
   // Packages that ship only ES modules are compiled like our own code.
   transformIgnorePatterns: [
-    '/node_modules/(?!(@kubernetes/client-node|openid-client|oauth4webapi|jose|parse-duration|pbf|p-limit|yocto-queue)/)',
+    '/node_modules/(?!(@exodus/bytes|@kubernetes/client-node|openid-client|oauth4webapi|jose|parse-duration|pbf|p-limit|yocto-queue)/)',
   ],
   modulePathIgnorePatterns: ['<rootDir>/.lab', '<rootDir>/dist'],
 });

@@ -19,6 +19,7 @@ const IGNORED_VALUES = `min-event-sync-interval txt-cache-interval provider-cach
   webhook-provider-idle-timeout webhook-provider-max-body-size webhook-provider-read-header-timeout ingress-class
   gateway-label-filter gateway-name gateway-namespace gloo-namespace openshift-router-name pod-source-domain
   crd-source-apiversion crd-source-kind connector-source-server skipper-routegroup-groupversion
+  azure-maxretries-count azure-zones-cache-duration
   rfc2136-load-balancing-strategy cloudflare-record-comment dynamodb-region dynamodb-table
   unstructured-resource crd-registry-namespace aws-sd-create-tag cf-api-endpoint cf-username cf-password
   cloudflare-custom-hostnames-min-tls-version cloudflare-custom-hostnames-certificate-authority`;
@@ -76,7 +77,7 @@ const HARMLESS: Readonly<Record<string, readonly string[]>> = { source: ['servic
 
 /** How the flags of external-dns's other providers start. */
 export const OTHER_PROVIDERS =
-  /^(akamai|alibaba|azure|bluecat|coredns|digitalocean|dyn|exoscale|godaddy|google|ibmcloud|infoblox|inmemory|ns1|oci|ovh|pdns|pihole|plural|rcodezero|tencent|transip)-/;
+  /^(akamai|alibaba|bluecat|coredns|digitalocean|dyn|exoscale|godaddy|ibmcloud|infoblox|inmemory|ns1|oci|ovh|pdns|pihole|plural|rcodezero|tencent|transip)-/;
 
 const entries = (
   names: string[],

@@ -158,7 +158,11 @@ export class ZoneWriter {
   }
 
   private msUntilAffordable({ batch, urgency }: Choice): number {
-    return this.host.providerClient.rateLimiter.waitMs({ ...batch.load.total, requests: 1 }, urgency);
+    const { rateLimiter, provider } = this.host.providerClient;
+    return Math.max(
+      rateLimiter.waitMs({ ...batch.load.total, requests: 1 }, urgency),
+      provider.ratesOf?.(this.zone.zone).waitMs(batch.load.total, urgency) ?? 0,
+    );
   }
 
   private chooseSuspects(): Choice | undefined {
@@ -193,7 +197,8 @@ export class ZoneWriter {
       rateLimiter.available(urgency),
       urgency === 'bulk' ? rateLimiter.oneSecondsWorth() : {},
     );
-    const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable);
+    const zoneAllows = provider.ratesOf?.(this.zone.zone).available(urgency) ?? {};
+    const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable, zoneAllows);
     const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.bisector.reasonFor(task.changeGroup.id);
     const isHopeless = ({ changeGroup }: Task): boolean => this.bisector.isHopeless(changeGroup.id);
     return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isHopeless, isComing, replan });

@@ -1,6 +1,7 @@
 import type { Change } from '../dns/change.ts';
 import type { DomainFilter } from '../dns/names.ts';
 import type { RecordSet } from '../dns/record-set.ts';
+import type { Urgency } from './rate-limiter.ts';
 
 /** Amounts by dimension, such as `{ changes: 2, characters: 18 }`. A provider names its own dimensions. */
 export type Weight = Readonly<Record<string, number>>;
@@ -10,6 +11,14 @@ export interface Quota {
   readonly burst: number;
   readonly perSecond: number;
   readonly reserve: number;
+}
+
+/** Rates that one zone has to itself, by dimension of `weigh`. The provider counts what it sends against them. */
+export interface ZoneRates {
+  /** What can be spent at once. */
+  available(urgency: Urgency): Weight;
+  /** How long until `weight` can be spent. */
+  waitMs(weight: Weight, urgency: Urgency): number;
 }
 
 export interface Zone {
@@ -93,6 +102,8 @@ export interface Provider {
    */
   apply(zone: Zone, changes: readonly Change[], caller: Caller): Promise<WriteResult>;
 
+  /** Where each zone has rates of its own. A batch waits for them before `apply`, so a move can overtake it. */
+  ratesOf?(zone: Zone): ZoneRates;
   /** Whether the name servers answer with a write yet. Absent where they do once it is accepted. */
   isLive?(receipt: string, caller: Caller): Promise<boolean>;
   /** Tests of its own for `poddns check`, given the zones that were read. It writes nothing. */

@@ -1,11 +1,13 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { cpus, loadavg, totalmem } from 'node:os';
 import { Argument, Command, InvalidArgumentError } from 'commander';
+import { azure } from './azure.ts';
 import { bindBackend } from './bind-backend.ts';
 import { peerChart } from './chart.ts';
 import { expose } from './expose.ts';
 import { features } from './features.ts';
 import { floor } from './floor.ts';
+import { google } from './google.ts';
 import { FASTEST_PEER, peer } from './peer.ts';
 import { nodeArgs, OWNER } from './programs.ts';
 import { providers } from './providers.ts';
@@ -18,10 +20,12 @@ const scenarios: Record<string, (options: Options) => Promise<Result>> = {
   peer,
   floor,
   providers,
+  google,
   features,
   shapes,
   soak,
   expose,
+  azure,
 };
 
 function positive(text: string): number {

@@ -23,8 +23,8 @@ describe('flags', () => {
     [['records', '-f', 'missing.yaml'], 'missing.yaml'],
     [['run', ...EXAMPLE], 'remove -f'],
     [['run', '--source=service', '--source=ingress'], '--source=ingress'],
-    [['run', '--provider=google'], '--provider=webhook'],
-    [['run', '--google-project=x'], '--provider=webhook'],
+    [['run', '--provider=linode'], '--provider=webhook'],
+    [['run', '--ovh-endpoint=x'], '--provider=webhook'],
     [['release', '--txt-owner-id=a'], '--to'],
     [['explain', 'not a name'], 'namespace/service'],
   ])('%j is refused in one line', (args, part) => expectRefusal(args, part));

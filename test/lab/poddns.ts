@@ -45,12 +45,17 @@ export async function cleanEnvironment(): Promise<NodeJS.ProcessEnv> {
     PATH: process.env.PATH,
     HOME: home,
     KUBECONFIG: kubeconfig,
+    AZURE_AUTHORITY_HOST: nowhere,
+    AZURE_POD_IDENTITY_AUTHORITY_HOST: nowhere,
     AWS_ENDPOINT_URL: nowhere,
     AWS_ACCESS_KEY_ID: 'testing',
     AWS_SECRET_ACCESS_KEY: 'testing',
     AWS_REGION: 'us-east-1',
     AWS_EC2_METADATA_DISABLED: 'true',
     CLOUDFLARE_BASE_URL: nowhere,
+    PODDNS_GOOGLE_ENDPOINT: nowhere,
+    METADATA_SERVER_DETECTION: 'none',
+    GCE_METADATA_HOST: nowhere,
   };
 }
 

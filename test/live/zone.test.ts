@@ -4,7 +4,16 @@ import { describeContract } from '../providers/suite.ts';
 import { oversizedSet } from '../support/rfc2136.ts';
 
 /** Enough for a second page or message, and few enough for the smallest quota. */
-const SETS_FOR_SEVERAL_PAGES = { route53: 320, cloudflare: 45, rfc2136: 2000, webhook: 45, zonefile: 45 };
+const SETS_FOR_SEVERAL_PAGES = {
+  azure: 12,
+  'azure-private-dns': 12,
+  route53: 320,
+  cloudflare: 45,
+  google: 1100,
+  rfc2136: 2000,
+  webhook: 45,
+  zonefile: 45,
+};
 
 describeContract('your own zone', async () => {
   const { PODDNS_LIVE_ZONE: zoneName, PODDNS_PROVIDER: provider } = process.env;
@@ -13,6 +22,7 @@ describeContract('your own zone', async () => {
   const settings = {
     'domain-filter': [zoneName],
     'rfc2136-zone': [zoneName],
+    'azure-sets-per-page': ['5'],
     'cloudflare-dns-records-per-page': ['20'],
   };
   const flags = readFlags(new Map(Object.entries(settings)), process.env);

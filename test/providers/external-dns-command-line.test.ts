@@ -57,8 +57,8 @@ test.concurrent(
 test.concurrent.each([
   [['--source=service', '--source=ingress'], {}, /--source=ingress is not supported.*keep external-dns running/],
   [['--registry=dynamodb'], {}, /--registry=dynamodb is not supported.*poddns adopt/],
-  [['--provider=google'], {}, /--provider .*--provider=webhook/],
-  [['--azure-resource-group=dns'], {}, /--azure-resource-group is not supported.*--provider=webhook/],
+  [['--provider=linode'], {}, /--provider .*--provider=webhook/],
+  [['--oci-zone-scope=GLOBAL'], {}, /--oci-zone-scope is not supported.*--provider=webhook/],
   [['--txt-encrypt-enabled'], {}, /--txt-encrypt-enabled is not supported.*--txt-encrypt-aes-key/],
   [[], { EXTERNAL_DNS_REGEX_DOMAIN_FILTER: 'x' }, /EXTERNAL_DNS_REGEX_DOMAIN_FILTER is not supported.*--domain-filter/],
 ])('refuses %j %j by name, with the alternative', async (args, env, message) => {

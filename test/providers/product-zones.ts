@@ -6,6 +6,8 @@ import { FakeNameServer } from '../fakes/name-server.ts';
 import { startRoute53, wireSet, type FakeZone, type Route53Options } from '../fakes/route53.ts';
 import { startWebhook } from '../fakes/webhook.ts';
 import { tempDir } from '../lab/process.ts';
+import { azureZone } from './azure-product-zone.ts';
+import { google } from './google-zone.ts';
 
 /** The zone example.com on one provider. Tests see it through the stand-in alone, never through the provider. */
 export interface ProductZone {
@@ -153,8 +155,11 @@ async function zonefile(): Promise<ProductZone> {
 }
 
 export const PROVIDERS: Record<string, () => Promise<ProductZone>> = {
+  azure: () => azureZone('public'),
+  'azure-private-dns': () => azureZone('private'),
   route53,
   cloudflare,
+  google,
   rfc2136,
   webhook,
   zonefile,

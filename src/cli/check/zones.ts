@@ -3,6 +3,7 @@ import type { Engine } from '../../controller/engine.ts';
 import type { ManagedZone } from '../../controller/managed-zone.ts';
 import { parseMilliseconds } from '../../base/typed.ts';
 import { counted, quoted, someOf } from '../../base/wording.ts';
+import { ProviderClient } from '../../provider/client.ts';
 import { clientFor } from '../explain/live-answer.ts';
 import type { Flags } from '../flags.ts';
 import type { Checklist } from './result.ts';
@@ -46,7 +47,8 @@ export async function checkZones(list: Checklist, engine: Engine, flags: Flags, 
   const own = await list.attempt('provider', () =>
     providerClient.provider.check?.(
       read.map(({ zone }) => zone),
-      providerClient.caller(),
+      // The engine has stopped by now, and its client ends every read.
+      new ProviderClient(providerClient.provider).caller(),
     ),
   );
   for (const { check, status, message } of own ?? []) list.add(check, status, message);

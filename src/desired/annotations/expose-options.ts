@@ -177,7 +177,12 @@ function parseTextMap(typed: string): Labels | undefined {
     // Every scalar stays text, as an annotation's value must.
     const map: unknown = load(typed, { schema: FAILSAFE_SCHEMA });
     const isMap = typeof map === 'object' && map !== null && !Array.isArray(map);
-    return isMap && Object.values(map).every((value) => typeof value === 'string') ? (map as Labels) : undefined;
+    if (!isMap) return undefined;
+    // The parser gives null for an empty value.
+    const entries = Object.entries(map).map(([key, value]: [string, unknown]) => [key, value ?? ''] as const);
+    return entries.every(([, value]) => typeof value === 'string')
+      ? (Object.fromEntries(entries) as Labels)
+      : undefined;
   } catch {
     return undefined;
   }
