@@ -5,15 +5,8 @@ import type { RawPod } from './schemas.ts';
 
 type Target = Record<string, unknown>;
 /** A message's fields by number: the name that JSON gives each, its type, and whether it repeats. */
-type Message = Readonly<
-  Record<number, readonly [name: string, type: Scalar | Message, repeated?: 'repeated' | 'handed on']>
->;
-type Scalar = 'string' | 'number' | 'boolean' | 'map';
-
-interface Entry {
-  readonly key: string;
-  readonly value?: string;
-}
+type Message = Readonly<Record<number, readonly [name: string, type: Scalar | Message | 'map', repeated?: 'repeated']>>;
+type Scalar = 'string' | 'number' | 'boolean';
 
 const ENTRY: Message = { 1: ['key', 'string'], 2: ['value', 'string'] };
 const CONTAINER: Message = {
@@ -54,74 +47,49 @@ const POD: Message = {
 };
 const POD_LIST: Message = {
   1: ['metadata', { 2: ['resourceVersion', 'string'], 3: ['continue', 'string'] }],
-  2: ['items', POD, 'handed on'],
 };
-const ENVELOPE: Message = { 2: ['raw', POD_LIST] };
+const LIST_ITEMS_FIELD = 2;
+/** The API server sends four magic bytes, then an envelope whose second field holds the object. */
+const ENVELOPE_BODY_FIELD = 2;
 const MAGIC_LENGTH = 'k8s\0'.length;
 
-const RECENT_TEXTS = 1024;
-
-class Decoder {
-  private readonly reader: PbfReader;
-  /** Most text in a page repeats, and finding it here is quicker than decoding it, and keeps one copy. */
-  private readonly recent = Array<string>(RECENT_TEXTS).fill('');
-  private hasGates = false;
-
-  constructor(
-    private readonly bytes: Buffer,
-    private readonly onItem: (item: never) => void,
-  ) {
-    this.reader = new PbfReader(bytes);
-    this.reader.pos = MAGIC_LENGTH;
-  }
-
-  message(message: Message, end: number): Target {
-    const target: Target = {};
-    if (message === POD) this.hasGates = false;
-    for (let number; (number = this.reader.nextField(end));) {
-      const field = message[number];
-      if (!field) continue;
-      const { 0: name, 1: type, 2: repeated } = field;
-      // Conditions are a quarter of the work, and matter only beside a gate, which comes before them.
-      this.hasGates ||= type === GATE;
-      if (type === CONDITION && !this.hasGates) continue;
-      const value = this.value(type === 'map' ? ENTRY : type);
-      if (type === 'map') ((target[name] ??= {}) as Target)[(value as Entry).key] = (value as Entry).value ?? '';
-      else if (!repeated) target[name] = value;
-      else if (repeated === 'handed on') this.onItem(value as never);
-      else if (target[name]) (target[name] as unknown[]).push(value);
-      else target[name] = [value];
-    }
-    return target;
-  }
-
-  private value(type: Scalar | Message): unknown {
-    const number = this.reader.readVarint();
-    if (typeof type === 'object') return this.message(type, this.reader.pos + number);
-    return type === 'string' ? this.text(number) : type === 'number' ? number : number !== 0;
-  }
-
-  private text(length: number): string {
-    const { bytes, recent } = this;
-    const start = this.reader.pos;
-    const end = (this.reader.pos += length);
-    let slot = length;
-    for (let at = Math.max(start, end - 4); at < end; at++) slot = (slot * 31 + (bytes[at] ?? 0)) % RECENT_TEXTS;
-    const known = recent[slot] ?? '';
-    let matched = 0;
-    while (matched < known.length && known.charCodeAt(matched) === bytes[start + matched]) matched++;
-    if (matched === length && known.length === length) return known;
-    const text = bytes.toString('utf8', start, end);
-    // Only ASCII can be compared byte for byte.
-    if (text.length === length) recent[slot] = text;
-    return text;
+/** Sets `target`'s field of this number from the reader. The reader skips a field that is not read. */
+function readField(message: Message, number: number, target: Target, reader: PbfReader): void {
+  const field = message[number];
+  if (!field) return;
+  const [name, type, repeated] = field;
+  if (type === 'map') {
+    const { key, value = '' } = readMessage(ENTRY, reader) as { key: string; value?: string };
+    ((target[name] ??= {}) as Target)[key] = value;
+  } else if (repeated) {
+    ((target[name] ??= []) as unknown[]).push(readValue(type, reader));
+  } else {
+    target[name] = readValue(type, reader);
   }
 }
 
+function readValue(type: Scalar | Message, reader: PbfReader): unknown {
+  if (type === 'string') return reader.readString();
+  if (type === 'number') return reader.readVarint();
+  if (type === 'boolean') return reader.readBoolean();
+  return readMessage(type, reader);
+}
+
+function readMessage(message: Message, reader: PbfReader): Target {
+  return reader.readMessage((number, target) => readField(message, number, target, reader), {});
+}
+
 /**
- * A page without its pods. Those are handed on one by one, so that each is garbage before the next is read. They have
- * the shape that JSON would have given, with only the fields that are trimmed from it.
+ * Decodes one page of a pod list, and returns it without its items. Each pod goes to `onPod` as soon as it is read,
+ * so that a whole page of untrimmed pods is never in memory. A pod has its JSON shape, with only the fields above.
  */
 export function decodePodList(bytes: Buffer, onPod: (pod: RawPod) => void): unknown {
-  return new Decoder(bytes, onPod).message(ENVELOPE, bytes.length)['raw'];
+  const reader = new PbfReader(bytes.subarray(MAGIC_LENGTH));
+  const readListField = (number: number, page: Target): void => {
+    if (number === LIST_ITEMS_FIELD) onPod(readMessage(POD, reader) as RawPod);
+    else readField(POD_LIST, number, page, reader);
+  };
+  return reader.readFields<Target>((number, page) => {
+    if (number === ENVELOPE_BODY_FIELD) reader.readMessage(readListField, page);
+  }, {});
 }
