@@ -1,13 +1,4 @@
-// These libraries' entries load all of their features at once, which would be a fifth of the time to start.
-
-declare module 'winston/lib/winston/create-logger.js' {
-  export { createLogger as default } from 'winston';
-}
-
-declare module 'winston/lib/winston/transports/stream.js' {
-  const Stream: import('winston').transports.StreamTransportInstance;
-  export default Stream;
-}
+// The parts of prom-client that the metrics use.
 
 declare module 'prom-client/lib/counter.js' {
   export { Counter as default } from 'prom-client';

@@ -2,9 +2,9 @@
 
 export interface ForeignFlag {
   readonly isSwitch: boolean;
-  /** Why it is refused, and what to do instead. Absent if it cannot change which records a headless Service gets. */
+  /** Why it is refused, and what to do instead. Without one the flag is ignored: it changes no headless Service's records. */
   readonly refusal?: string | undefined;
-  /** Values that ask for what poddns does anyway. */
+  /** Values that are accepted, because they ask for what poddns does anyway. */
   readonly harmless?: readonly string[] | undefined;
 }
 
@@ -24,7 +24,7 @@ const IGNORED_VALUES = `min-event-sync-interval txt-cache-interval provider-cach
   unstructured-resource crd-registry-namespace aws-sd-create-tag cf-api-endpoint cf-username cf-password
   cloudflare-custom-hostnames-min-tls-version cloudflare-custom-hostnames-certificate-authority`;
 
-/** Read as `--ttl`, which has its meaning. */
+/** Read as `--ttl`, which means the same. */
 const TTL_SYNONYM = 'min-ttl';
 
 const BY_DOMAIN = 'list domains with --domain-filter and --exclude-domains';
@@ -75,7 +75,7 @@ const REFUSED_VALUES: Readonly<Record<string, string>> = {
 
 const HARMLESS: Readonly<Record<string, readonly string[]>> = { source: ['service'], registry: ['txt'] };
 
-/** How the flags of external-dns's other providers start. */
+/** Matches the flags of external-dns's providers that poddns does not have. */
 export const OTHER_PROVIDERS =
   /^(akamai|alibaba|bluecat|coredns|digitalocean|dyn|exoscale|godaddy|ibmcloud|infoblox|inmemory|ns1|oci|ovh|pdns|pihole|plural|rcodezero|tencent|transip)-/;
 

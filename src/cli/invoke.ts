@@ -1,12 +1,26 @@
-import { setImmediate } from 'node:timers/promises';
 import { PROVIDERS } from '../../providers/index.ts';
 import { UsageError } from '../base/errors.ts';
 import { parseKeyword } from '../base/typed.ts';
 import { anyOf, quoted } from '../base/wording.ts';
+import type { CommandName, Handler } from './command-table.ts';
 import { isExpected } from './expected.ts';
 import { readFlags, secretsIn } from './flag-values.ts';
 import { createLogger } from './logger.ts';
 import type { Parsed } from './program.ts';
+
+/** Each command is imported on demand, so that it loads only the code that it uses. */
+const HANDLERS: Readonly<Record<CommandName, () => Promise<Handler>>> = {
+  run: async () => (await import('./commands/run.ts')).run,
+  diff: async () => (await import('./commands/plan.ts')).diff,
+  sync: async () => (await import('./commands/plan.ts')).sync,
+  records: async () => (await import('./commands/records.ts')).records,
+  explain: async () => (await import('./commands/explain.ts')).explain,
+  check: async () => (await import('./commands/check.ts')).check,
+  adopt: async () => (await import('./commands/plan.ts')).adopt,
+  release: async () => (await import('./commands/plan.ts')).release,
+  purge: async () => (await import('./commands/plan.ts')).purge,
+  completion: async () => (await import('./commands/completion.ts')).completion,
+};
 
 /** Runs a parsed command, and resolves with its exit code. */
 export async function invoke({ name, spec, typed, argument }: Parsed): Promise<number> {
@@ -26,14 +40,11 @@ export async function invoke({ name, spec, typed, argument }: Parsed): Promise<n
     if (given.filename.length > 0 && !groups.includes('Input'))
       throw new UsageError(`${name} does not read manifests; remove -f.`);
     log = createLogger({ level: given['log-level'], format: given['log-format'], isDaemon: name === 'run', secrets });
-    const handler = await spec.load();
+    const handler = await HANDLERS[name]();
     return await handler({ flags: { ...given, output }, argument, log });
   } catch (error) {
     if (!isExpected(error)) throw error;
     log.error(error.message);
     return 2;
-  } finally {
-    // The logger is a stream, and may still hold lines.
-    await setImmediate();
   }
 }

@@ -1,34 +1,34 @@
-import createWinstonLogger from 'winston/lib/winston/create-logger.js';
-import StreamTransport from 'winston/lib/winston/transports/stream.js';
 import { printable } from '../base/wording.ts';
 
-type Level = 'error' | 'warn' | 'info' | 'debug';
+/** The most severe comes first. */
+const LEVELS = ['error', 'warn', 'info', 'debug'] as const;
+type Level = (typeof LEVELS)[number];
 
 export interface Line {
   readonly message: string;
-  /** Only JSON shows them. */
+  /** Further keys for the JSON format. The text format leaves them out. */
   readonly fields?: (() => object) | undefined;
   readonly isNotice?: boolean;
 }
 
 export interface Logger extends Record<Level, (message: string, fields?: object) => void> {
-  /** A first sync logs thousands of lines, and a write for each would slow it down. */
+  /** Logs many lines in one write. A first sync has thousands, and a write for each would slow it down. */
   lines(level: Level, lines: readonly Line[]): void;
 }
 
 export interface LogOptions {
-  readonly level: string;
+  /** The least severe level that is logged. */
+  readonly level: Level;
   readonly format: 'text' | 'json';
-  /** A controller's lines carry the time; a command's do not. */
+  /** In the text format, only the controller's lines start with the time. */
   readonly isDaemon: boolean;
   readonly secrets: readonly string[];
 }
 
-/** Shorter ones would mask ordinary words, and protect nothing. */
+/** Masking a shorter secret would also mask ordinary words. */
 const SHORTEST_SECRET = 6;
-const OUTPUT = Symbol.for('message');
 
-/** Everything goes to stderr, one line for each message, whatever the message holds. */
+/** Logs to stderr. Secrets are masked, and line breaks are escaped so that each message is one line. */
 export function createLogger({ level: least, format, isDaemon, secrets }: LogOptions): Logger {
   const masked = secrets.filter(({ length }) => length >= SHORTEST_SECRET);
   const render = (time: string, level: string, { message, fields, isNotice }: Line): string => {
@@ -40,19 +40,10 @@ export function createLogger({ level: least, format, isDaemon, secrets }: LogOpt
       ? `${time} ${label} ${printable(text)}`
       : `${level === 'info' ? '' : `${label}: `}${printable(text)}`;
   };
-  const logger = createWinstonLogger({
-    level: least,
-    transports: [new StreamTransport({ stream: process.stderr, eol: '\n' })],
-    format: {
-      transform(info) {
-        const time = new Date().toISOString();
-        info[OUTPUT] = (info.message as Line[]).map((line) => render(time, info.level, line)).join('\n');
-        return info;
-      },
-    },
-  });
-  const lines = (level: Level, message: readonly Line[]): void => {
-    if (message.length > 0 && logger.isLevelEnabled(level)) logger.log({ level, message: message as never });
+  const lines = (level: Level, all: readonly Line[]): void => {
+    if (all.length === 0 || LEVELS.indexOf(level) > LEVELS.indexOf(least)) return;
+    const time = new Date().toISOString();
+    process.stderr.write(all.map((line) => `${render(time, level, line)}\n`).join(''));
   };
   const one =
     (level: Level): Logger[Level] =>

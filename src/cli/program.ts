@@ -2,19 +2,19 @@ import { Command, Option } from 'commander';
 import { version } from '../../package.json';
 import type { Flag } from '../provider/flags.ts';
 import { nearest } from '../base/typed.ts';
-import { COMMANDS, type CommandSpec } from './command-table.ts';
+import { COMMANDS, type CommandName, type CommandSpec } from './command-table.ts';
 import { BY_WEBHOOK, FOREIGN_FLAGS, OTHER_PROVIDERS } from './external-dns-flags.ts';
 import type { Typed } from './flag-values.ts';
 import { ALL_FLAGS, FLAG_GROUPS, variableFor, type FlagGroup } from './flags.ts';
 
 export interface Parsed {
-  readonly name: string;
+  readonly name: CommandName;
   readonly spec: CommandSpec;
   readonly typed: Typed;
   readonly argument: string;
 }
 
-/** How a flag is written and described, in help, in completion and in the reference. A secret shows as its file. */
+/** A flag's spelling and description, for help, completion and docs/flags.md. A secret shows as `--…-file`. */
 export function presentFlag(
   name: string,
   flag: Flag,
@@ -53,7 +53,7 @@ export function parseArguments(programName: string, args: readonly string[]): Pa
     const typed = new Map<string, string[]>();
     const command = program.command(name).description(spec.summary);
     if (spec.argument) command.argument(spec.argument);
-    // Options are by far the most work, so only the command at hand gets them.
+    // Adding the options is slow, so skip the commands that the arguments do not name.
     if (args.includes(name)) addOptions(command, spec, typed);
     const examples = spec.examples.map((example) => `  ${programName} ${example}`).join('\n');
     const variables =
@@ -61,7 +61,7 @@ export function parseArguments(programName: string, args: readonly string[]): Pa
         ? '\nEvery flag is also a variable, such as PODDNS_DOMAIN_FILTER. Lists are repeated or comma-separated.\n'
         : '';
     command.addHelpText('after', `${variables}\nExamples:\n${examples}`).action(() => {
-      parsed = { name, spec, typed, argument: command.args[0] ?? '' };
+      parsed = { name: name as CommandName, spec, typed, argument: command.args[0] ?? '' };
     });
   }
   program.parse(args.flatMap(spellSwitch), { from: 'user' });
@@ -84,7 +84,7 @@ function addOptions(command: Command, spec: CommandSpec, typed: Map<string, stri
     for (const [flagName, flag] of Object.entries<Flag>(flags)) {
       const { name, usage, description } = presentFlag(flagName, flag, spec.formats);
       add(name, new Option(usage, description).helpGroup(`${group}:`).hideHelp(isHidden));
-      // external-dns takes secrets as flags, so they work, but help does not suggest it.
+      // external-dns takes a secret as a flag's value. That works here too, but help does not suggest it.
       if (flag.kind === 'secret') addHidden(flagName, false);
     }
   }
