@@ -32,7 +32,10 @@ export function readFlags(typed: Typed, environment: Environment): Flags {
     const minTtl = name === 'ttl' ? find('min-ttl') : undefined;
     return [name, parse(name, flag, given ?? (/^0[a-z]*$/.test(minTtl?.values.at(-1) ?? '') ? undefined : minTtl))];
   });
-  return Object.fromEntries(entries) as Flags;
+  const values = Object.fromEntries(entries) as Record<string, unknown>;
+  // A folder for zone files is enough to choose that provider.
+  if (values['zonefile-dir']) values['provider'] ??= 'zonefile';
+  return values as Flags;
 }
 
 export function secretsIn(flags: Flags): string[] {
@@ -90,15 +93,16 @@ function parse(name: string, flag: Flag, given: Given | undefined): unknown {
     const values = !given ? [] : flag.placeholder === 'path' ? given.values : splitValues(given);
     return [...new Set(values.map((value) => parseValue(flag, origin, value)))];
   }
-  const values = new Set(given?.values);
-  if (values.size > 1 && name in SINGLE_ONLY)
+  const parseText = (text: string): unknown => parseValue(flag, origin, text.trim());
+  if (name in SINGLE_ONLY && new Set(given?.values.filter(Boolean).map(parseText)).size > 1)
     throw new UsageError(`${origin} is given more than once; ${SINGLE_ONLY[name]}.`);
   const value = given?.values.at(-1)?.trim() || flag.default;
   return value === undefined ? undefined : parseValue(flag, origin, value);
 }
 
-/** external-dns takes several of these. Using only the last would quietly drop zones or servers. */
+/** Most flags keep their last value. For these, that would silently drop zones or servers, so each has a remedy. */
 const SINGLE_ONLY: Readonly<Record<string, string>> = {
+  provider: 'choose one, and run another poddns for each other provider',
   'aws-profile': 'run one poddns for each profile',
   'rfc2136-host': 'name only the primary server',
 };
@@ -111,7 +115,7 @@ function parseValue(
   const reject = (expected: string): never => {
     throw new UsageError(`${origin} has the bad value ${quoted(value)}; use ${expected}.`);
   };
-  const upTo = (changeGroup: number): string => (max < Number.MAX_SAFE_INTEGER ? ` to ${max / changeGroup}` : ' up');
+  const upTo = (unit: number): string => (max < Number.MAX_SAFE_INTEGER ? ` to ${max / unit}` : ' up');
   if (kind === 'integer') return parseWholeNumber(value, min, max) ?? reject(`a whole number from ${min}${upTo(1)}`);
   if (kind === 'duration') {
     const ms = parseMilliseconds(value) ?? NaN;
