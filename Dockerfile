@@ -3,11 +3,8 @@ FROM --platform=$BUILDPLATFORM node:24-slim AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts
-COPY tsconfig.json LICENSE ./
-COPY scripts/build.js scripts/
-COPY src src/
-COPY providers providers/
-RUN npm run build && cp LICENSE dist/ && ln -s poddns.js dist/poddns && chmod -R a+rX dist
+COPY . .
+RUN npm run build && ln -s poddns.js dist/poddns && chmod -R a+rX dist
 
 FROM node:24-slim
 LABEL org.opencontainers.image.title="poddns" org.opencontainers.image.licenses="Apache-2.0"
@@ -16,6 +13,6 @@ COPY --from=build /src/dist /app
 ENV PATH=/app:$PATH
 USER 65532:65532
 EXPOSE 7979
-# Node takes the percentage from the container's memory limit.
-ENTRYPOINT ["node", "--max-old-space-size-percentage=70", "/app/poddns.js"]
+# The heap may use 70% of the container's memory limit. A small young generation keeps resident memory low.
+ENTRYPOINT ["node", "--max-old-space-size-percentage=70", "--max-semi-space-size=4", "/app/poddns.js"]
 CMD ["run"]

@@ -39,7 +39,7 @@ const layerRules = Object.entries(layers).map(([layer, allowed]) => {
 });
 
 export default defineConfig(
-  { ignores: ['dist', '.lab', 'coverage'] },
+  { ignores: ['dist', 'release', '.lab', 'coverage'] },
   js.configs.recommended,
   typescript.configs.recommended,
   {

@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { basename } from 'node:path';
 import { parseArguments } from './program.ts';
@@ -15,7 +16,7 @@ async function main(): Promise<number> {
   }
 }
 
-// Node would exit 1, which from `diff` reads as "there are changes".
+// Node exits 1 on an uncaught error, but from `diff` that code means "there are changes".
 process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
   if (error.code === 'EPIPE') return;
   process.stderr.write(`error: poddns has a bug; please report it with this trace.\n${error.stack}\n`);
@@ -24,7 +25,7 @@ process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
 process.exitCode = EXIT_ERROR;
 
 void main().then(async (code) => {
-  // SDKs keep idle connections open, so the process is ended as soon as its output is out.
+  // SDKs keep idle connections open, so exit as soon as all output has been written.
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
   );
