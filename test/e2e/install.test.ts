@@ -3,6 +3,7 @@ import { startBind } from '../lab/bind.ts';
 import { chartPath } from '../lab/chart.ts';
 import { startCluster } from '../lab/cluster.ts';
 import { startContainer } from '../lab/container.ts';
+import { builtImage, IMAGE_BUILD_TIMEOUT_MS } from '../lab/image.ts';
 import { startKubelet } from '../lab/kubelet.ts';
 import { runPoddns } from '../lab/poddns.ts';
 import { waitFor } from '../lab/process.ts';
@@ -10,6 +11,7 @@ import { namespaceObject, workload } from '../lab/workloads.ts';
 
 let cluster, kubelet, bind;
 const containers = [];
+beforeAll(builtImage, IMAGE_BUILD_TIMEOUT_MS);
 beforeAll(async () => {
   [cluster, bind] = await Promise.all([startCluster(), startBind({ zones: ['example.com'] })]);
   kubelet = await startKubelet(cluster);
@@ -72,7 +74,8 @@ describe.each([
     await cluster.apply(namespaceObject(`${mode}-idle`));
     const [data, name] = [`${mode}-data`, `db.${mode}.example.com`];
     const pod = await deploy(data, name);
-    const replicas = await run(await install(mode, values));
+    const pods = await install(mode, values);
+    const replicas = await run(pods);
     await resolves(`db-0.${name}`, pod.status.podIP);
     await waitFor('an Event on the Service', async () =>
       (await cluster.api.get(`/api/v1/namespaces/${data}/events`)).items.some(
@@ -82,10 +85,12 @@ describe.each([
 
     const leads = await Promise.all(replicas.map((replica) => replica.metric('poddns_leader')));
     expect(leads.toSorted()).toEqual([0, 1]);
+    const [lease] = (await cluster.api.get(`/apis/coordination.k8s.io/v1/namespaces/${mode}/leases`)).items;
+    expect(lease.spec.holderIdentity.split('_')[0]).toBe(pods[leads.indexOf(1)].metadata.name);
     expect(await replicas[leads.indexOf(1)].stop()).toMatchObject({ code: 0 });
     await resolves(`db-0.${name}`, await kubelet.movePod(data, 'db-0'));
 
-    // Deleting needs the API server's word that the Service is gone.
+    // Deleting needs the API server to confirm that the Service is gone.
     await cluster.kubectl(['delete', 'service', 'db', `--namespace=${data}`]);
     await waitFor('the records to go', async () => !(await bind.dump()).some((line) => line.includes(name)));
     for (const replica of replicas) expect(replica.output()).not.toMatch(/forbidden|\b(warn|error)\b/i);
@@ -151,7 +156,7 @@ test.each([
 ])('poddns check passes under kubectl exec, with no flags: %s', async (namespace, values) => {
   const [replica] = await run(await install(namespace, { ...values, replicaCount: 1 }));
   const { code, stdout, stderr } = await replica.exec(['check']);
-  expect({ code, said: stdout + stderr }).toEqual({ code: 0, said: expect.stringContaining('example.com') });
+  expect({ code, stdout, stderr }).toEqual({ code: 0, stdout: expect.stringContaining('example.com'), stderr: '' });
 });
 
 test('Pod Security admits the pods with a webhook sidecar, and would refuse laxer ones', async () => {

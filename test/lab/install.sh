@@ -30,7 +30,7 @@ install_from_debian() {
     "${sudo[@]}" apt-get update -qq
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
   )
-  # Nor at the next boot.
+  # Keep the daemons from starting at the next boot too.
   for pair in bind9=named prometheus=prometheus unbound=unbound knot=knot pdns-server=pdns redis-server=redis-server \
     redis-sentinel=redis-sentinel postgresql=postgresql; do
     [[ " ${missing[*]} " == *" ${pair%=*} "* ]] || continue
@@ -39,7 +39,7 @@ install_from_debian() {
   done
 }
 
-# Takes a folder name and packages. The list is noted last, so an install that was cut short is done again.
+# Takes a folder name and packages. The list is saved last, so that an interrupted install is done again.
 install_from_conda_forge() {
   local prefix=$lab/$1
   shift
@@ -50,6 +50,25 @@ install_from_conda_forge() {
   rm -rf "$prefix"
   micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
   echo "$*" >"$prefix/.packages"
+}
+
+# The tests pull no image. This one stands in for the Dockerfile's base: a minimal Debian with Node 24.
+install_base_image() {
+  local store=$lab/images name=docker.io/library/node:24-slim container
+  local buildah=(buildah --root "$store/storage" --runroot "$store/run" --storage-driver overlay)
+  [[ -f $store/.done ]] && return 0
+  echo "Making a stand-in for $name in $store"
+  rm -rf "$store"
+  mkdir -p "$store"
+  mmdebstrap --quiet --variant=essential bookworm "$store/debian.tar"
+  container=$("${buildah[@]}" from scratch)
+  "${buildah[@]}" add --quiet "$container" "$store/debian.tar" /
+  "${buildah[@]}" copy --quiet "$container" "$lab/node24" /usr/local
+  # conda-forge's Node would look for OpenSSL's settings in the lab folder.
+  "${buildah[@]}" config --env PATH=/usr/local/bin:/usr/bin:/bin --env OPENSSL_CONF=/dev/null "$container"
+  "${buildah[@]}" commit --quiet --rm "$container" "$name"
+  rm "$store/debian.tar"
+  touch "$store/.done"
 }
 
 mkdir -p "$lab"
@@ -66,5 +85,7 @@ install_from_conda_forge kubernetes etcd kubernetes-server kubernetes-client kub
 install_from_conda_forge servers coredns traefik prometheus
 install_from_conda_forge moto moto flask flask-cors
 install_from_conda_forge mongodb mongodb
+install_from_conda_forge syft syft
 install_from_conda_forge node24 'nodejs=24'
+install_base_image
 echo "The lab is installed in $lab"
