@@ -4,6 +4,7 @@ import { basename } from 'node:path';
 import { parseArguments } from './program.ts';
 
 const EXIT_ERROR = 2;
+const EXIT_GRACE_MS = 100;
 
 async function main(): Promise<number> {
   const name = basename(process.argv[1] ?? '').startsWith('kubectl-') ? 'kubectl poddns' : 'poddns';
@@ -25,9 +26,11 @@ process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
 process.exitCode = EXIT_ERROR;
 
 void main().then(async (code) => {
-  // SDKs keep idle connections open, so exit as soon as all output has been written.
+  process.exitCode = code;
   await Promise.all(
     [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
   );
-  process.exit(code);
+  // Let Node end by itself: on Node 24, process.exit() can hang while V8 is still compiling in the background.
+  // The timer fires only if something, such as an SDK's idle connection, keeps the process alive.
+  setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
 });

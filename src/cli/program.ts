@@ -5,7 +5,7 @@ import { nearest } from '../base/typed.ts';
 import { COMMANDS, type CommandName, type CommandSpec } from './command-table.ts';
 import { BY_WEBHOOK, FOREIGN_FLAGS, OTHER_PROVIDERS } from './external-dns-flags.ts';
 import type { Typed } from './flag-values.ts';
-import { ALL_FLAGS, FLAG_GROUPS, variableFor, type FlagGroup } from './flags.ts';
+import { ALL_FLAGS, FLAG_GROUPS, variableFor } from './flags.ts';
 
 export interface Parsed {
   readonly name: CommandName;
@@ -80,7 +80,7 @@ function addOptions(command: Command, spec: CommandSpec, typed: Map<string, stri
     add(name, new Option(`--${name}${isSwitch ? '' : ' <value>'}`).hideHelp());
 
   for (const [group, flags] of Object.entries(FLAG_GROUPS)) {
-    const isHidden = !spec.groups.includes(group as FlagGroup);
+    const isHidden = !spec.groups.includes(group);
     for (const [flagName, flag] of Object.entries<Flag>(flags)) {
       const { name, usage, description } = presentFlag(flagName, flag, spec.formats);
       add(name, new Option(usage, description).helpGroup(`${group}:`).hideHelp(isHidden));

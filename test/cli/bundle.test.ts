@@ -46,6 +46,23 @@ describe('a command loads only what it uses', () => {
   });
 });
 
+describe('at the end of a command', () => {
+  const runAfter = (script) => {
+    const preload = join(tempDir(), 'preload.cjs');
+    writeFileSync(preload, script);
+    return runPoddns(['records', '--filename=docs/examples/kafka.yaml'], { nodeArgs: ['--require', preload] });
+  };
+
+  test('Node ends by itself, because process.exit() can hang', async () => {
+    const result = await runAfter(`process.on('beforeExit', () => console.error('ended by itself'))`);
+    expect(result).toMatchObject({ code: 0, stderr: 'ended by itself\n' });
+  });
+
+  test('a handle that is left open does not keep the process alive', async () => {
+    expect(await runAfter('setInterval(() => {}, 1000)')).toMatchObject({ code: 0, stderr: '' });
+  });
+});
+
 describe('the libraries in the bundle', () => {
   const names = sbom.components.map(({ name }) => name);
 
