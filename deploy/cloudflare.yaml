@@ -231,7 +231,7 @@ spec:
             - name: PODDNS_MAX_VALUES
               value: '100'
             - name: PODDNS_METRICS_ADDRESS
-              value: :7979
+              value: ':7979'
             - name: PODDNS_POLICY
               value: sync
             - name: PODDNS_PROVIDER

@@ -150,10 +150,9 @@ export const PROVIDER_NAMES = PROVIDERS.flatMap(({ names }) => names);
 const provider = {
   provider: {
     kind: 'text',
-    default: 'zonefile',
     choices: PROVIDER_NAMES,
     synonyms: Object.fromEntries(PROVIDERS.flatMap(({ synonyms = {} }) => Object.entries(synonyms))),
-    description: 'Where the zones are',
+    description: 'Where the zones are (required, unless --zonefile-dir is set)',
   },
   'zone-id-filter': { kind: 'list', placeholder: 'id', description: 'Only zones with these ids' },
 } as const satisfies FlagSet;

@@ -33,9 +33,10 @@ const MOST_TRIES = 3;
 const MOST_THROTTLED_TRIES = 10;
 
 export async function openProvider(flags: Flags): Promise<Provider> {
-  const module = await providerOf(flags).load();
-  return module.createProvider(flags as never, {
-    name: flags.provider,
+  const chosen = providerOf(flags);
+  const module = await chosen.load();
+  return module.createProvider(flags, {
+    name: chosen.name,
     domainFilter: domainFilterOf(flags),
     zoneIds: flags['zone-id-filter'],
   });

@@ -20,8 +20,11 @@ function reject(flag: string, value: string, expected: string): never {
   throw new UsageError(`--${flag} has the bad value ${quoted(value)}; use ${expected}.`);
 }
 
-export function providerOf(flags: Flags): ProviderDefinition {
-  return PROVIDERS.find(({ names }) => names.includes(flags.provider)) as ProviderDefinition;
+export function providerOf({ provider: name }: Flags): ProviderDefinition & { readonly name: string } {
+  if (name === undefined) {
+    throw new UsageError(`--provider is missing; pass one of ${PROVIDERS.flatMap(({ names }) => names).join(', ')}.`);
+  }
+  return { ...(PROVIDERS.find(({ names }) => names.includes(name)) as ProviderDefinition), name };
 }
 
 export function domainsOf(flags: Flags, flag: 'domain-filter' | 'exclude-domains' | 'resolve-domains'): string[] {

@@ -1,7 +1,4 @@
-import Counter from 'prom-client/lib/counter.js';
-import Gauge from 'prom-client/lib/gauge.js';
-import Histogram from 'prom-client/lib/histogram.js';
-import Registry from 'prom-client/lib/registry.js';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Zone } from '../provider/provider.ts';
 import type { Engine } from './engine.ts';
 import type { Written } from './observer.ts';

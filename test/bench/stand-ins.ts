@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { startCloudflare } from '../fakes/cloudflare.ts';
 import { startRoute53, wireSet } from '../fakes/route53.ts';
@@ -23,8 +23,8 @@ function unpacedBundle(): string {
   cpSync(dirname(bundlePath), dir, { recursive: true });
   let replaced = 0;
   const lift = (_: string, call: string) => (replaced++, `${call}({burst:${PLENTY},perSecond:${PLENTY}`);
-  const code = readFileSync(join(dir, 'main.js'), 'utf8');
-  writeFileSync(join(dir, 'main.js'), code.replace(/(shareOf\d*)\(\{burst:\d+,perSecond:[\d.]+/g, lift));
+  const chunk = join(dir, 'chunks', readdirSync(join(dir, 'chunks')).find((name) => name.startsWith('route53-')) ?? '');
+  writeFileSync(chunk, readFileSync(chunk, 'utf8').replace(/(shareOf\d*)\(\{burst:\d+,perSecond:[\d.]+/g, lift));
   if (replaced !== 2) throw new Error(`Found ${replaced} Route 53 quotas in the bundle, and expected 2.`);
   return (unpaced = join(dir, basename(bundlePath)));
 }

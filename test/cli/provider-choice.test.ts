@@ -24,3 +24,20 @@ test('a chosen zonefile provider asks for its folder', async () => {
   const { code, stderr } = await runPoddns([...DIFF, '--provider=zonefile']);
   expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('set --zonefile-dir') });
 });
+
+test.each([[[]], [['--provider=']], [['--rfc2136-host=127.0.0.1']]])(
+  'with %j the provider is missing',
+  async (flags) => {
+    const { code, stderr } = await runPoddns([...DIFF, ...flags]);
+    expect({ code, stderr }).toEqual({
+      code: 2,
+      stderr: expect.stringMatching(/^error: --provider is missing.*rfc2136/),
+    });
+  },
+);
+
+test('check reports a missing provider, and goes on to the other checks', async () => {
+  const { code, stdout } = await runPoddns(['check']);
+  expect(code).toBe(2);
+  for (const part of ['--provider is missing', '--txt-owner-id', 'Cannot reach']) expect(stdout).toContain(part);
+});

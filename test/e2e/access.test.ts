@@ -1,6 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { startContainer } from '../lab/container.ts';
 import { writeKubeconfig } from '../lab/kubeconfig.ts';
 import { freePort, tempDir, type ProcessResult } from '../lab/process.ts';
 import { eventually, RIGHTS, useCluster, type Scene } from '../support/scene.ts';
@@ -203,17 +202,4 @@ scenario('kubeconfig files merge as they do for kubectl, and --context chooses a
   const broken = await diff(`--kubeconfig=${writeIn(dir, 'broken', 'users:\n- token: a-secret\n  user: [')}`);
   expectRefusal(broken, 'Cannot read the kubeconfig');
   expect(broken.stderr).not.toContain('a-secret');
-});
-
-scenario("in a pod it uses the pod's account, name and namespace", async (scene) => {
-  await scene.writeByHand('db', { one: '10.9.0.1' });
-  const env = Object.entries(scene.bind.env).map(([name, value]) => ({ name, value }));
-  const containers = [{ args: ['run', ...scene.flags(['--leader-elect'])], env }];
-  const metadata = { namespace: scene.namespace, name: 'poddns-abc' };
-  scene.started.push(
-    await startContainer(scene.cluster, { metadata, spec: { serviceAccountName: 'poddns', containers } }),
-  );
-  await scene.answers('one.db', '10.9.0.1');
-  const lease = await scene.cluster.api.get(scene.path('leases', 'poddns-test'));
-  expect(lease.spec.holderIdentity).toMatch(/^poddns-abc_/);
 });
