@@ -1,7 +1,7 @@
 import { messageOf, ProviderError, type FailureKind } from '../../src/base/errors.ts';
 import { kindOf, type Change } from '../../src/dns/change.ts';
 import { keyOf, sameContent, sameValues, sortedValues, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
-import { isParkingCname } from '../../src/provider/parked-name.ts';
+import { isParkingCname } from '../../src/dns/parked-name.ts';
 import type { Caller } from '../../src/provider/provider.ts';
 import type { AzureApi, Version } from './api.ts';
 import type { LostWrites } from './lost-writes.ts';

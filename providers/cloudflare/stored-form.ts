@@ -2,7 +2,7 @@ import { isGloballyRoutable } from '../../src/dns/addresses.ts';
 import { isWithin } from '../../src/dns/names.ts';
 import { txtStrings } from '../../src/dns/presentation.ts';
 import type { RecordSet } from '../../src/dns/record-set.ts';
-import { isParkingCname } from '../../src/provider/parked-name.ts';
+import { isParkingCname } from '../../src/dns/parked-name.ts';
 import type { Zone } from '../../src/provider/provider.ts';
 import { contentOf, isProxiableType, PROXIED, PROXIED_ON } from './records.ts';
 

@@ -7,6 +7,11 @@ export class Groups<Key, Value> {
     return this.groups.get(key) ?? Groups.none;
   }
 
+  /** How many keys have values. */
+  get size(): number {
+    return this.groups.size;
+  }
+
   keys(): Iterable<Key> {
     return this.groups.keys();
   }

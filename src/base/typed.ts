@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { closest, distance } from 'fastest-levenshtein';
 import parseDuration from 'parse-duration';
 
 // Reading what people type in annotations and flags.
@@ -29,4 +29,15 @@ export function parseKeyword<Keyword extends string>(typed: string, keywords: re
 
 export function nearest(typed: string, known: readonly string[]): string {
   return closest(typed.slice(0, 100).toLowerCase(), known);
+}
+
+/** The known word that `typed` is probably meant to be: a slip of two letters at most, or with words left out or added. */
+export function misspelling(typed: string, known: readonly string[]): string | undefined {
+  const lowered = typed.slice(0, 100).toLowerCase();
+  const best = nearest(lowered, known);
+  if (distance(lowered, best) <= 2 && [...best].filter((it) => lowered.includes(it)).length * 2 > best.length)
+    return best;
+  const hasAll = (whole: string, part: string): boolean => part.split('-').every((it) => whole.split('-').includes(it));
+  const related = known.filter((it) => hasAll(it, lowered) || hasAll(lowered, it));
+  return related.length > 0 ? nearest(lowered, related) : undefined;
 }

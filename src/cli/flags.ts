@@ -44,6 +44,11 @@ const records = {
     description: 'Only names in these domains; with a leading dot, only below them',
   },
   'exclude-domains': { kind: 'list', placeholder: 'domain', description: 'No names in these domains' },
+  'namespace-domains': {
+    kind: 'list',
+    placeholder: 'namespace=domain',
+    description: 'Lets a namespace, or * for all, publish only in these domains; a domain may hold {namespace}',
+  },
   'annotation-prefix': {
     kind: 'text',
     placeholder: 'prefix',
@@ -69,6 +74,13 @@ const records = {
     min: 1,
     max: LIMITS.maxValues,
     description: 'Most values in one record set',
+  },
+  'max-records': {
+    kind: 'integer',
+    default: '125000',
+    min: 1,
+    description:
+      "Most records of all Services together; one Service may have a quarter. A value in a Service's own or SRV set counts a tenth",
   },
   'publish-host-ip': { kind: 'switch', description: 'Make HostIP the default endpoints-type' },
   'always-publish-not-ready-addresses': { kind: 'switch', description: 'Count every pod as ready' },
@@ -132,7 +144,7 @@ const ownership = {
   'migrate-from-txt-owner': {
     kind: 'list',
     placeholder: 'owner',
-    description: 'Also adopt wanted records from these owners',
+    description: 'Also adopt wanted records from these owners; from another poddns, all its records',
   },
   'txt-encrypt-aes-key': { kind: 'secret', description: "Key with which to read external-dns's encrypted markers" },
   policy: { kind: 'text', default: 'sync', choices: POLICIES, description: 'Which changes are allowed' },
@@ -140,7 +152,7 @@ const ownership = {
   linger: {
     kind: 'duration',
     default: '10m',
-    max: 365 * 86_400_000,
+    max: LIMITS.lingerMs,
     description: 'How long a name with no pod behind it stays parked; 0 deletes it at once',
   },
 } as const satisfies FlagSet;

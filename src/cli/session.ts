@@ -1,25 +1,21 @@
 import { setMaxListeners } from 'node:events';
 import { readClusterId, type ClusterError } from '../kube/api.ts';
 import type { HttpApi } from '../kube/http-api.ts';
-import { LiveSource } from '../kube/live-source.ts';
+import { assembleEngine, assemblePublisher, type ClusterAccess } from '../controller/assembly.ts';
+import { planForEmptyZones, type WantedWithoutZones } from '../plan/empty-zones.ts';
 import type { InformerEnvironment } from '../kube/informer.ts';
-import { dnsClient, lookUpWith, Resolver } from '../kube/resolver.ts';
-import type { Source } from '../kube/source.ts';
-import { Engine } from '../controller/engine.ts';
-import { NoticeBoard } from '../controller/notice-board.ts';
+import { dnsClient, lookUpWith } from '../kube/resolver.ts';
+import type { Engine } from '../controller/engine.ts';
 import type { Observer } from '../controller/observer.ts';
 import { Publisher, type PublisherParts } from '../controller/publisher.ts';
-import type { Owner } from '../ownership/owner.ts';
-import type { Goal } from '../plan/planner.ts';
-import { ProviderClient, type ProviderClientOptions } from '../provider/client.ts';
+import type { Goal } from '../plan/round.ts';
+import type { ProviderClientOptions } from '../provider/client.ts';
 import { systemClock } from '../base/clock.ts';
 import type { Provider } from '../provider/provider.ts';
-import { DesiredState } from '../desired/desired-state.ts';
-import { createExposer } from './expose.ts';
 import type { Flags } from './flags.ts';
 import {
+  configOf,
   domainFilterOf,
-  domainsOf,
   namespacesOf,
   ownerOf,
   providerOf,
@@ -66,7 +62,7 @@ export interface SessionOptions {
   readonly onClusterError?: InformerEnvironment['onError'];
 }
 
-/** The one place where a command's parts are put together. */
+/** Opens the cluster, the manifests and the provider that a command's flags name. */
 export class Session {
   api: HttpApi | undefined;
   private readonly stopping = new AbortController();
@@ -90,8 +86,8 @@ export class Session {
   }
 
   /** Reads the cluster or the manifests, with no provider. */
-  async readDesiredState(): Promise<PublisherParts> {
-    const parts = await this.publisherParts(undefined);
+  async readDesiredState(): Promise<PublisherParts & { wanted: ReadonlyMap<string, WantedWithoutZones> }> {
+    const parts = await assemblePublisher(configOf(this.flags), await this.clusterAccess());
     const publisher = new Publisher(parts);
     this.onClose = () => publisher.stop();
     const settled = new Promise<void>((resolve) => {
@@ -106,8 +102,7 @@ export class Session {
       publisher.start(onWork, () => undefined);
     });
     await this.guard(settled);
-    parts.desired.takeChanged();
-    return parts;
+    return { ...parts, wanted: planForEmptyZones(parts.desired, publisher) };
   }
 
   /** The whole pipeline, not yet started. */
@@ -123,14 +118,14 @@ export class Session {
     const isHandover = goal.kind === 'purge' || goal.kind === 'release';
     const given = flags['cluster-id'];
     const cluster = given ?? (fromFiles || isHandover ? FILES_CLUSTER : await readClusterId(await this.connect()));
-    const owner = ownerOf(flags, cluster, (fromFiles && speaksForAnyCluster) || (isHandover && given === undefined));
-    const engine = new Engine({
-      ...(await this.publisherParts(owner)),
-      providerClient: new ProviderClient(provider, { ...options.providerClient, stopping: this.stopping.signal }),
+    const anyCluster = (fromFiles && speaksForAnyCluster) || (isHandover && given === undefined);
+    // Leaving a zone must not take a predecessor's records along.
+    const owner = ownerOf(isHandover ? { ...flags, 'migrate-from-txt-owner': [] } : flags, cluster, anyCluster);
+    const engine = await assembleEngine(configOf(flags, goal), await this.clusterAccess(), {
+      provider,
+      client: { ...options.providerClient, stopping: this.stopping.signal },
       owner,
       observer,
-      clock: systemClock,
-      settings: { goal, policy: flags.policy, prune: flags.prune, lingerMs: flags.linger },
       intervalMs: options.follows ? flags.interval : undefined,
     });
     this.onClose = async () => {
@@ -154,40 +149,24 @@ export class Session {
     return (this.api ??= await openApi(this.flags));
   }
 
-  private async publisherParts(owner: Owner | undefined): Promise<PublisherParts> {
+  private async clusterAccess(): Promise<ClusterAccess> {
     const { flags, options } = this;
-    const desired = new DesiredState(recordSettingsOf(flags));
-    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: desired.settings.annotationPrefixes };
-    const lookUp = lookUpWith(dnsClient(resolversOf(flags)));
-    const createResolver = (): Resolver =>
-      new Resolver({ clock: systemClock, lookUp, allowedDomains: domainsOf(flags, 'resolve-domains') });
-
     const goal = options.goal?.kind;
     const readsServices = goal !== 'purge' && goal !== 'release' && !options.readsNoServices;
     const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
     const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
-    const environment = needsCluster ? await this.environment() : undefined;
-    let source: Source;
-    if (environment && readsServices) {
-      source = new LiveSource(environment, scope);
-    } else {
-      const { ManifestSource } = await import('../manifests/source.ts');
-      const settings = { ...scope, predictions: options.predictions ?? false };
-      source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
-    }
-    const exposer = exposes
-      ? await createExposer({
-          flags,
-          environment,
-          owner,
-          createResolver,
-          source,
-          desired,
-          purges: goal === 'purge',
-          isPreview: options.predictions ?? false,
-        })
-      : undefined;
-    return { source, desired, resolver: createResolver(), board: new NoticeBoard(systemClock), exposer };
+    const access = {
+      clock: systemClock,
+      lookUp: lookUpWith(dnsClient(resolversOf(flags))),
+      environment: needsCluster ? await this.environment() : undefined,
+      expose: !exposes ? 'off' : options.predictions ? 'predicted' : 'on',
+    } as const;
+    if (needsCluster && readsServices) return access;
+    const { ManifestSource } = await import('../manifests/source.ts');
+    const { annotationPrefixes } = recordSettingsOf(flags);
+    const settings = { namespaces: namespacesOf(flags), annotationPrefixes, predictions: options.predictions ?? false };
+    const source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
+    return { ...access, source };
   }
 
   private async environment(): Promise<InformerEnvironment> {

@@ -8,10 +8,12 @@ import { Owner } from '../ownership/owner.ts';
 import { TYPE_PLACEHOLDER } from '../ownership/marker-names.ts';
 import { UsageError } from '../base/errors.ts';
 import { parseSelector, type Selector } from '../desired/selector.ts';
-import { EXTERNAL_DNS_PREFIXES, OWN_PREFIX, type RecordSettings } from '../desired/settings.ts';
+import { EXTERNAL_DNS_PREFIXES, OWN_PREFIX, type NamespaceDomain, type RecordSettings } from '../desired/settings.ts';
 import { asLabel, renderFqdnTemplate } from '../desired/annotations/template.ts';
 import { splitList } from '../base/typed.ts';
 import { quoted } from '../base/wording.ts';
+import type { Config } from '../controller/assembly.ts';
+import type { Goal } from '../plan/round.ts';
 import type { Flags } from './flags.ts';
 
 // Flags, checked and turned into what each layer takes.
@@ -60,6 +62,29 @@ function selectorOf(flags: Flags, flag: 'label-filter' | 'annotation-filter'): S
     : (parseSelector(typed) ?? reject(flag, typed, 'a selector such as "tier=db,env in (prod,test)"'));
 }
 
+function parseNamespaceDomain(typed: string): NamespaceDomain {
+  const [, namespace, rest = ''] = /^(\*|[a-z0-9][a-z0-9-]{0,62})=(.+)$/.exec(typed.toLowerCase()) ?? [];
+  // Each label is checked alone, since a label with the placeholder is not a legal name yet.
+  const labels = rest.replace(/\.$/, '').split('.');
+  const domain = labels.map((label) => (/^[\x21-\x7e]*$/.test(label) ? label : parseName(label))).join('.');
+  if (namespace && parseName(domain.replaceAll('{namespace}', 'a'))) return { namespace, domain };
+  return reject(
+    'namespace-domains',
+    typed,
+    'NAMESPACE=DOMAIN, such as data=db.example.com or *={namespace}.example.com',
+  );
+}
+
+export function configOf(flags: Flags, goal: Goal = { kind: 'sync' }): Config {
+  return {
+    records: recordSettingsOf(flags),
+    plan: { goal, policy: flags.policy, prune: flags.prune },
+    namespaces: namespacesOf(flags),
+    resolveDomains: domainsOf(flags, 'resolve-domains'),
+    exposeMaxPods: flags['expose-max-pods'],
+  };
+}
+
 export function recordSettingsOf(flags: Flags): RecordSettings {
   const prefix = flags['annotation-prefix'];
   const fqdnTemplates = flags['fqdn-template'];
@@ -77,6 +102,8 @@ export function recordSettingsOf(flags: Flags): RecordSettings {
     annotationPrefixes: [...new Set([OWN_PREFIX, ...(prefix ? [prefix.replace(/\/?$/, '/')] : EXTERNAL_DNS_PREFIXES)])],
     ttl: Math.floor(flags.ttl / 1000),
     maxValues: flags['max-values'],
+    maxRecords: flags['max-records'],
+    lingerMs: flags.linger,
     publishHostIp: flags['publish-host-ip'],
     alwaysPublishNotReady: flags['always-publish-not-ready-addresses'],
     clusterName: flags['cluster-name'] ?? flags['txt-owner-id'],
@@ -93,6 +120,17 @@ export function recordSettingsOf(flags: Flags): RecordSettings {
       (type) => (managed.length === 0 || managed.includes(type)) && !flags['exclude-record-types'].includes(type),
     ),
     domainFilter: domainFilterOf(flags),
+    namespaceDomains: flags['namespace-domains']
+      .flatMap((it) => splitList(it.replace(/\s*=\s*/g, '=')))
+      .map(parseNamespaceDomain),
+    providerAnnotations: new Map(
+      PROVIDERS.flatMap(({ names, annotations = {} }) =>
+        Object.entries(annotations).map(([key, role]) => [
+          key,
+          { role, isInUse: names.includes(flags.provider ?? '') },
+        ]),
+      ),
+    ),
     allowExpose: flags['allow-expose'],
   };
 }

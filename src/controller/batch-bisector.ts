@@ -50,8 +50,10 @@ export class BatchBisector {
     return (suspectedIn !== undefined && (priority !== 'move' || suspectedIn === 'move')) || this.refused.has(id);
   }
 
-  isHopeless(id: string): boolean {
-    return (this.refused.get(id)?.failures ?? 0) > REFUSALS_BY_CHANCE;
+  /** After more refusals than chance explains, every other try sends only the group's removals. */
+  needsFallback(id: string): boolean {
+    const failures = this.refused.get(id)?.failures ?? 0;
+    return failures > REFUSALS_BY_CHANCE && failures % 2 === 1;
   }
 
   reasonFor(id: string): string | undefined {

@@ -1,5 +1,8 @@
 import type { ChangeGroup } from '../plan/plan.ts';
-import type { Constraints } from '../plan/planner.ts';
+import { diffName } from '../plan/differ.ts';
+import type { DiffContext } from '../plan/draft.ts';
+import { withOnlyRemovals, withoutSrvTargets, type WantedName } from '../plan/wanted-name.ts';
+import { answersWithAddresses } from '../dns/record-set.ts';
 import { Load } from '../provider/load.ts';
 import type { Provider, Weight } from '../provider/provider.ts';
 import type { Task } from './work-queue.ts';
@@ -13,10 +16,11 @@ export interface BatchContext {
   readonly mayJoin: (task: Task) => boolean;
   /** Whether a task that may not join is still going to be sent soon. */
   readonly isDelayed: (task: Task) => boolean;
-  /** Whether the provider has refused it too often for that to be chance. */
-  readonly isHopeless: (task: Task) => boolean;
-  readonly isComing: (target: string, srvName: string) => boolean;
-  readonly replan: (name: string, constraints: Constraints) => readonly ChangeGroup[];
+  /** Whether the provider has refused it so often that only its removals should be tried. */
+  readonly needsFallback: (task: Task) => boolean;
+  /** Whether an SRV target does not hold the namespace's addresses yet. */
+  readonly isMissing: (target: string, namespace: string, srvName: string) => boolean;
+  readonly diffContext: () => DiffContext;
 }
 
 /** The tasks for one request. */
@@ -45,45 +49,52 @@ export class Batch {
   }
 
   private consider(task: Task): void {
-    const { mayJoin, isHopeless } = this.context;
-    const { id, needs, actions } = task.changeGroup;
-    if (this.seen.has(id) || !mayJoin(task)) return;
-    this.seen.add(id);
-    const missing = needs.length > 0 ? this.missingTargets(task) : needs;
+    const { mayJoin, needsFallback } = this.context;
+    const planned = task.changeGroup;
+    if (this.seen.has(planned.id) || !mayJoin(task)) return;
+    this.seen.add(planned.id);
+    const missing = planned.needs.length > 0 ? this.missingTargets(task) : planned.needs;
     if (!missing) return;
-    // A dead pod's address must go even where the parking address, or a set that comes with it, is not accepted.
-    const noParking = isHopeless(task) && actions.some(({ kind }) => kind === 'park');
-    let changeGroup = missing.length > 0 || noParking ? this.constrained(task, noParking, noParking) : task.changeGroup;
+
+    let { wanted } = planned;
+    if (missing.length > 0) wanted = withoutSrvTargets(wanted, new Set(missing));
+    // A dead pod's address must go even where its replacement, or the parking CNAME, is not accepted.
+    if (needsFallback(task) && planned.priority !== 'bulk') wanted = this.removalsOf(wanted) ?? wanted;
+    let changeGroup = wanted === planned.wanted ? planned : this.replan(planned, wanted, false);
     // A full zone still takes changes of address.
     if (changeGroup && !this.fits(changeGroup))
-      changeGroup = changeGroup.changes.some(({ before }) => before)
-        ? this.constrained(task, true, noParking)
-        : undefined;
+      changeGroup = changeGroup.changes.some(({ before }) => before) ? this.replan(planned, wanted, true) : undefined;
     if (!changeGroup || !this.fits(changeGroup)) return;
-    this.add(
-      changeGroup === task.changeGroup ? task : { ...task, changeGroup, planned: task.changeGroup, weight: undefined },
-    );
+    this.add(changeGroup === planned ? task : { ...task, changeGroup, planned, weight: undefined });
   }
 
   private fits(changeGroup: ChangeGroup): boolean {
     return this.room === Infinity || this.context.zone.growthOf(changeGroup) <= Math.max(0, this.room);
   }
 
-  private constrained(
-    { changeGroup: { id, name } }: Task,
-    noGrowth: boolean,
-    noParking: boolean,
-  ): ChangeGroup | undefined {
-    const { isComing, replan } = this.context;
-    // A set with more values than it may hold fills the gap with other targets, which may be missing too.
-    const without = { has: (target: string) => isComing(target, name) && !this.names.has(target) };
-    return replan(name, { without, noGrowth, noParking }).find((it) => it.id === id);
+  /** Undefined if the name holds no address that must go. */
+  private removalsOf(wanted: WantedName): WantedName | undefined {
+    const context = this.context.diffContext();
+    const deletion = { kind: 'delete', reason: 'the provider refuses what should replace it' } as const;
+    const removals = withOnlyRemovals(wanted, context.contents, answersWithAddresses, () => deletion);
+    const { changeGroups } = diffName(removals, context);
+    return changeGroups.some(({ changes }) => changes.some(({ key }) => answersWithAddresses(key.type)))
+      ? removals
+      : undefined;
+  }
+
+  /** A smaller group in place of one that cannot be sent whole. It keeps the id, so that its outcome counts for that one. */
+  private replan({ id, changes }: ChangeGroup, wanted: WantedName, noGrowth: boolean): ChangeGroup | undefined {
+    const { changeGroups } = diffName(wanted, { ...this.context.diffContext(), noGrowth });
+    const types = changes.flatMap(({ key, markerOf }) => (markerOf ? [] : key.type));
+    const smaller = changeGroups.find(({ actions }) => actions.some(({ key }) => types.includes(key.type)));
+    return smaller && { ...smaller, id };
   }
 
   /** Brings an SRV set's new targets in ahead of it. Returns those that it goes without, or undefined if it waits. */
-  private missingTargets({ changeGroup, priority }: Task): readonly string[] | undefined {
-    const { zone, isComing, isDelayed } = this.context;
-    const coming = changeGroup.needs.filter((target) => !this.names.has(target) && isComing(target, changeGroup.name));
+  private missingTargets({ changeGroup: { name, needs, wanted }, priority }: Task): readonly string[] | undefined {
+    const { zone, isMissing, isDelayed } = this.context;
+    const coming = needs.filter((it) => !this.names.has(it) && isMissing(it, wanted.srvTargets.get(it) ?? '', name));
     for (const target of coming) this.fill(zone.queue.tasksAt(target));
     const missing = coming.filter((target) => !this.names.has(target));
     const isWorthWaiting =

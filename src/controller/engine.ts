@@ -1,8 +1,13 @@
 import type { Owner } from '../ownership/owner.ts';
 import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type ChangeGroup } from '../plan/plan.ts';
-import { Planner, type PlanSettings } from '../plan/planner.ts';
+import { HostnameArbiter } from '../ownership/hostname-arbiter.ts';
+import type { ZoneContents } from '../ownership/zone-contents.ts';
+import { diffContextOf, planRound, settleHostnames, type Planning, type PlanSettings } from '../plan/round.ts';
+import { SrvIndex } from '../plan/srv-index.ts';
+import { ZoneView } from '../plan/zone-view.ts';
+import { ZoneRouter } from '../plan/zones.ts';
+import { Dependencies } from './dependencies.ts';
 import type { ProviderClient } from '../provider/client.ts';
-import type { Clock } from '../base/clock.ts';
 import type { ProviderError } from '../base/errors.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { Cause } from './work-queue.ts';
@@ -22,7 +27,6 @@ const STUCK_REQUEST_MS = 15 * 60_000;
 export interface EngineParts extends PublisherParts {
   readonly providerClient: ProviderClient;
   readonly owner: Owner;
-  readonly clock: Clock;
   readonly settings: PlanSettings;
   readonly observer: Observer;
   /** How often zones are read again. Undefined makes it a one-off, which gives up where a controller would retry. */
@@ -33,7 +37,8 @@ export interface EngineParts extends PublisherParts {
 /** The pipeline from cluster to provider. Until `startWriting` it only plans, which is all that a diff is. */
 export class Engine {
   readonly publisher: Publisher;
-  readonly planner: Planner<ManagedZone>;
+  /** It is replaced when the provider's list of zones changes. */
+  view: ZoneView<ManagedZone>;
   readonly reader: ZoneReader;
   readonly listeners = {
     /** After each round of planning, and whenever a writer runs out of work. */
@@ -42,6 +47,7 @@ export class Engine {
   };
   private readonly writers = new Map<ManagedZone, ZoneWriter>();
   private mayWrite: (() => boolean) | undefined;
+  private readonly dependencies = new Dependencies();
   private dirtyNames = new Set<string>();
   private readonly deadlines = new Map<string, () => void>();
   /** When the oldest work that has not been planned yet was noticed. */
@@ -51,15 +57,21 @@ export class Engine {
   private isStopped = false;
 
   constructor(readonly parts: EngineParts) {
-    const { desired, owner, settings, source } = parts;
+    const { desired, settings, source } = parts;
     this.publisher = new Publisher(parts);
-    this.planner = new Planner(desired, owner, this.publisher, settings);
+    const state = { arbiter: new HostnameArbiter(desired), srvIndex: new SrvIndex() };
+    this.view = new ZoneView(
+      { ...state, desired, evidence: this.publisher, prune: settings.prune },
+      new ZoneRouter([]),
+    );
     this.reader = new ZoneReader({
       ...parts,
       onZones: (zones, removed) => this.changeZones(zones, removed),
-      onListed: (zone, formerlyMarked) =>
-        this.markDirty([...this.planner.namesIn(zone), ...(formerlyMarked ?? [])], zone),
-      onRound: () => source.forgetAbsences(),
+      onListed: (zone, formerlyMarked) => this.markDirty([...this.namesIn(zone), ...(formerlyMarked ?? [])], zone),
+      onRound: () => {
+        source.forgetAbsences();
+        this.publisher.releaseHeld((service) => this.zones.some((it) => it.contents?.namesMarkedFor(service).size));
+      },
       onProgress: () => this.schedule(),
     });
   }
@@ -99,7 +111,7 @@ export class Engine {
   startWriting(mayWrite: () => boolean = () => true): void {
     this.mayWrite = mayWrite;
     this.parts.exposer?.startWriting(mayWrite);
-    this.hireWriters();
+    this.startWriters();
     for (const writer of this.writers.values()) writer.wake();
     this.schedule();
   }
@@ -121,7 +133,7 @@ export class Engine {
     for (const resolve of this.waitingToSettle) resolve();
   }
 
-  /** The units of a zone that the provider has refused or has no room for, each with the reason. */
+  /** The change groups of a zone that the provider has refused or has no room for, each with the reason. */
   obstacles(zone: ManagedZone): Map<string, Skip> {
     const failed = ({ id, actions }: ChangeGroup, reason: string): [string, Skip][] => {
       const main = actions.find(({ kind }) => kind === 'create') ?? actions[0];
@@ -135,6 +147,21 @@ export class Engine {
       // What has no room is not tried again, so an earlier refusal of it may no longer hold.
       ...groupsBeyondQuota(zone).flatMap((changeGroup) => failed(changeGroup, describeFullZone(zone))),
     ]);
+  }
+
+  private get planning(): Planning<ManagedZone> {
+    return { view: this.view, owner: this.parts.owner, settings: this.parts.settings };
+  }
+
+  /** The names whose plans depend on a zone's contents. */
+  private namesIn(zone: ManagedZone): string[] {
+    const { contents } = zone;
+    const marked = contents ? [...contents.markedNames(), ...contents.migratingNames()] : [];
+    return [
+      ...this.view.parts.srvIndex.namesIn(zone),
+      ...marked,
+      ...Array.from(zone.queue.entries(), ([name]) => name),
+    ];
   }
 
   private schedule(): void {
@@ -158,35 +185,43 @@ export class Engine {
     const { noticedAt } = this;
     this.noticedAt = undefined;
     if (!source.hasSynced || this.isStopped) return;
-    const { restated, promptNames, isLiveChange } = this.publisher.flush(mostNewEndpoints);
+    const { services, restated, promptNames, isLiveChange } = this.publisher.flush(mostNewEndpoints);
     if (!this.publisher.isFlushed) this.schedule();
     if (!this.reader.hasZones) return;
-    for (const service of restated) {
-      for (const { contents } of this.zones)
-        for (const name of contents?.namesMarkedFor(service) ?? []) this.dirtyNames.add(name);
-    }
-    const names = desired.takeChanged(this.dirtyNames);
+    const names = desired.takeChanged();
+    const markAll = (more: Iterable<string>): void => {
+      for (const name of more) names.add(name);
+    };
+    markAll(this.dirtyNames);
     this.dirtyNames = new Set();
-
-    if (this.reader.hasTriedAll) this.parts.exposer?.review(names);
+    for (const { contents } of restated.length > 0 ? this.zones : [])
+      for (const service of restated)
+        markAll(contents ? [...contents.namesMarkedFor(service), ...contents.migratingNames(service)] : []);
+    for (const service of services) markAll(this.dependencies.namesDependingOn(service));
+    for (const hostname of settleHostnames(this.view, names)) markAll(this.dependencies.namesDependingOn(hostname));
+    if (this.reader.hasTriedAll) this.parts.exposer?.review(names, this.view.admission);
 
     const busyZones = new Set<ManagedZone>();
     const since = isLiveChange ? noticedAt : undefined;
-    for (const { name, plans, notices } of this.planner.plan(names, clock.now())) {
+    for (const { name, plans, notices } of planRound(this.planning, names, clock.now())) {
       board.post(name, notices);
+      this.dependencies.set(
+        name,
+        plans.length === 1 ? (plans[0]?.wanted.dependsOn ?? []) : plans.flatMap(({ wanted }) => wanted.dependsOn),
+      );
       for (const { zone, plan } of plans) {
-        this.adopt(zone, name, plan, { since, isPrompt: promptNames.has(name) });
+        this.enqueue(zone, name, plan, { since, isPrompt: promptNames.has(name) });
         if (zone.queue.size > 0 || this.writers.get(zone)?.bisector.hasAny) busyZones.add(zone);
       }
     }
     for (const zone of busyZones) this.writers.get(zone)?.wake();
   }
 
-  private adopt(zone: ManagedZone, name: string, plan: NamePlan, cause: Cause): void {
-    const { board, clock, source, observer } = this.parts;
+  private enqueue(zone: ManagedZone, name: string, plan: NamePlan, cause: Cause): void {
+    const { board, clock, observer } = this.parts;
     const before = zone.queue.planAt(name);
     zone.queue.set(name, plan, cause);
-    for (const service of plan.toConfirm) source.confirmAbsence(service);
+    for (const service of plan.toInspect) this.publisher.inspect(service);
     for (const changeGroup of plan.changeGroups) observer.onPlanned?.(zone.zone, changeGroup);
     if (!hasRemarks(before ?? NO_PLAN) && !hasRemarks(plan)) return;
 
@@ -205,19 +240,19 @@ export class Engine {
     const { desired, board } = this.parts;
     for (const zone of removed) {
       for (const [name] of [...zone.queue.entries()])
-        this.adopt(zone, name, NO_PLAN, { since: undefined, isPrompt: false });
+        this.enqueue(zone, name, NO_PLAN, { since: undefined, isPrompt: false });
       board.post(`obstacles ${zone.id}`, []);
       void this.writers.get(zone)?.stop();
       this.writers.delete(zone);
     }
-    this.planner.setZones(zones);
-    this.hireWriters();
-    this.markDirty([...desired.names(), ...zones.flatMap((zone) => this.planner.namesIn(zone))]);
+    this.view = new ZoneView(this.view.parts, new ZoneRouter(zones));
+    this.startWriters();
+    this.markDirty([...desired.names(), ...zones.flatMap((zone) => this.namesIn(zone))]);
   }
 
-  private hireWriters(): void {
+  private startWriters(): void {
     if (!this.mayWrite || this.isStopped) return;
-    const { clock, intervalMs } = this.parts;
+    const { intervalMs } = this.parts;
     for (const zone of this.zones.filter((it) => !this.writers.has(it))) {
       const writer = new ZoneWriter(zone, {
         ...this.parts,
@@ -225,15 +260,16 @@ export class Engine {
         mayWrite: () => this.mayWrite?.() ?? false,
         refresh: (names = []) => {
           for (const name of names)
-            if (this.planner.concerns(name, zone) || zone.queue.planAt(name)) this.dirtyNames.add(name);
+            if (this.view.isAsked(name) || zone.contents?.ownedAt(name).length || zone.queue.planAt(name))
+              this.dirtyNames.add(name);
           this.refresh(0);
         },
-        isComing: (target, srvName) => this.planner.isComing(target, zone, srvName),
-        replan: (name, constraints) => this.planner.planIn(zone, name, clock.now(), constraints).changeGroups,
+        isMissing: (target, namespace, srvName) => this.view.isMissing(target, namespace, zone, srvName),
+        diffContext: () => diffContextOf(this.planning, zone, zone.contents as ZoneContents),
         onWritten: (names, receipt) => {
           // A namespace's hold on a hostname ends with its last marker under it.
           for (const name of names.filter((it) => zone.contents?.at(it).length === 0))
-            for (const hostname of this.planner.contestedOver(name)) this.dirtyNames.add(hostname);
+            for (const hostname of this.view.admission.contestedOver(name)) this.dirtyNames.add(hostname);
           for (const listener of this.listeners.written) listener(zone, names, receipt);
           if (this.publisher.gated.size > 0) this.schedule();
           // An SRV set in another zone may have been waiting for these names.

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { DOUBT_REASONS } from '../desired/doubt.ts';
 import type { Zone } from '../provider/provider.ts';
 import type { Engine } from './engine.ts';
 import type { Written } from './observer.ts';
@@ -45,6 +46,18 @@ export class Metrics {
     this.gauge('poddns_held_deletions', 'Record sets kept for lack of evidence', () =>
       total(({ queue }) => queue.skipCounts.held),
     );
+    const inDoubt: Gauge = new Gauge({
+      name: 'poddns_services_in_doubt',
+      help: 'Services with a bad value, a missing input or held records, by reason',
+      labelNames: ['reason'],
+      registers: [this.registry],
+      collect: () => {
+        const { desired } = engine.parts;
+        const states = [...desired.allServiceStates(), ...desired.allHeldStates()];
+        for (const reason of DOUBT_REASONS)
+          inDoubt.set({ reason }, states.filter(({ doubts }) => doubts.some((it) => it.reason === reason)).length);
+      },
+    });
     this.gauge('poddns_notices', 'Notices that hold now', () => engine.parts.board.announced.length);
     this.gauge('poddns_leader', 'Whether this replica writes', () => Number(isLeader()));
     this.zoneGauge(

@@ -1,13 +1,13 @@
 import pLimit from 'p-limit';
 import { hasStatus, PODS, type KubeApi } from '../kube/api.ts';
 import { passesFilter } from '../dns/names.ts';
-import { answersWithAddresses } from '../plan/plan-name.ts';
+import { answersWithAddresses } from '../dns/record-set.ts';
 import { backoffMs } from '../base/clock.ts';
 import { messageOf, type ProviderError } from '../base/errors.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
 import { namespaceOf, READINESS_GATE, type Pod } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
-import type { CandidateRecord } from '../desired/hostname-spec.ts';
+import type { CandidateRecord } from '../desired/candidate.ts';
 import { hasLabels } from '../desired/selector.ts';
 import { groupBy } from '../base/groups.ts';
 import type { Engine } from './engine.ts';
@@ -68,7 +68,7 @@ export class ReadinessGates {
 
   private check(): void {
     const { gated } = this.engine.publisher;
-    if (gated.size === 0 || this.isStopped || !this.mayWrite()) return;
+    if (gated.size === 0 || this.isStopped || !this.mayWrite() || !this.engine.reader.hasZones) return;
     const waiting = [...gated].flatMap((serviceState) =>
       serviceState.gated.map((resolvedEndpoint) => ({ serviceState, resolvedEndpoint })),
     );
@@ -76,15 +76,13 @@ export class ReadinessGates {
       const [{ serviceState, resolvedEndpoint }] = places as [(typeof waiting)[number]];
       const { pod } = resolvedEndpoint;
       if (!pod || (this.attempts.get(pod)?.retryAt ?? 0) > this.engine.parts.clock.elapsed()) continue;
-      const isLive = places.every((place) => this.hasLiveNames(place.serviceState, place.resolvedEndpoint));
-      if (
-        isLive &&
-        this.isInEveryService(
-          pod,
-          places.map((place) => place.serviceState),
-        )
-      )
-        void this.pass(pod, serviceState);
+      const states = places.map((place) => place.serviceState);
+      // A pod with no name inside the domain filters is another installation's to pass.
+      if (states.every(({ specs }) => specs.length > 0 && specs.every(({ isFilteredOut }) => isFilteredOut))) continue;
+      const isLive = places.every((place) =>
+        this.namesToAwait(place.serviceState, place.resolvedEndpoint)?.every((it) => this.isLive(it)),
+      );
+      if (isLive && this.isInEveryService(pod, states)) void this.pass(pod, serviceState);
     }
   }
 
@@ -107,29 +105,26 @@ export class ReadinessGates {
     return true;
   }
 
-  private hasLiveNames({ state, config }: ServiceState, { candidates, isUnaddressed }: ResolvedEndpoint): boolean {
-    if (!config.publish.pods) return true;
-    if (state !== 'published' || isUnaddressed) return false;
-    const { desired } = this.engine.parts;
-    // A name that pods share holds only ready ones, so waiting for it would be waiting for ever.
-    const isOwn = ({ name, resolvedEndpoint }: CandidateRecord): boolean =>
-      desired
+  /** The names that the pod must wait for, or undefined if they cannot be known yet. */
+  private namesToAwait(state: ServiceState, { candidates, doubt }: ResolvedEndpoint): CandidateRecord[] | undefined {
+    const { view } = this.engine;
+    const { domainFilter } = view.desired.settings;
+    if (!state.config.publish.pods || state.specs.every(({ isFilteredOut }) => isFilteredOut)) return [];
+    // A rollout that went on past a bad annotation would take every pod's name away.
+    if (state.isUnread || state.doubt || doubt) return undefined;
+    return candidates.filter((candidate) => {
+      const { name, role, type, origin, spec } = candidate;
+      if (role !== 'pod' || !answersWithAddresses(type) || !passesFilter(name, domainFilter)) return false;
+      // A name that pods share holds only ready ones, so waiting for it would be waiting for ever.
+      const isShared = view.desired
         .candidatesAt(name)
-        .every(
-          (other) =>
-            other.resolvedEndpoint.id === resolvedEndpoint.id ||
-            other.spec.service.namespace !== candidates[0]?.spec.service.namespace,
-        );
-    const own = candidates.filter(
-      (candidate) => candidate.role === 'pod' && answersWithAddresses(candidate.type) && isOwn(candidate),
-    );
-    // Names outside the filter are another instance's to wait for.
-    const ours = own.filter(({ name }) => passesFilter(name, desired.settings.domainFilter));
-    return (own.length === 0 || ours.length > 0) && ours.every((candidate) => this.isLive(candidate));
+        .some((other) => other.origin.id !== origin.id && other.spec.service.namespace === spec.service.namespace);
+      return !isShared && view.canWrite(candidate);
+    });
   }
 
   private isLive({ name, spec }: CandidateRecord): boolean {
-    const { chosen } = this.engine.planner.router.routeOf(name);
+    const { chosen } = this.engine.view.router.routeOf(name);
     const holds = ({ contents }: ManagedZone): boolean =>
       contents?.ownedAt(name).some(({ key, claim, service }) => {
         const isOurs = namespaceOf(service) === spec.service.namespace && !claim.parkedUntil;

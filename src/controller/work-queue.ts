@@ -2,7 +2,6 @@ import {
   hasRemarks,
   PRIORITIES,
   NO_PLAN,
-  type Action,
   type Priority,
   type NamePlan,
   type Skip,
@@ -10,10 +9,10 @@ import {
 } from '../plan/plan.ts';
 import type { Weight } from '../provider/provider.ts';
 
-/** A unit that is waiting to be sent. */
+/** A change group that is waiting to be sent. */
 export interface Task {
   readonly changeGroup: ChangeGroup;
-  /** The queue's unit, when `unit` is only as much of it as can be sent now. */
+  /** The queue's own group, when `changeGroup` is only as much of it as can be sent now. */
   readonly planned?: ChangeGroup;
   readonly priority: Priority;
   /** When the cluster's change that caused it was seen. */
@@ -90,24 +89,7 @@ export class WorkQueue {
     }
   }
 
-  /**
-   * Strikes a name off if these units, stored just as they were sent, are its whole plan and only set its values. A
-   * second pass changes nothing, so it need not be planned again. Returns whether that was so.
-   */
-  strikeOff(name: string, written: ReadonlySet<ChangeGroup>): boolean {
-    const plan = this.plans.get(name);
-    if (!plan || hasRemarks(plan) || plan.toConfirm.length > 0 || plan.isUndecided) return false;
-    for (const changeGroup of plan.changeGroups)
-      if (!written.has(changeGroup) || !changeGroup.actions.every(onlySetsValues)) return false;
-    for (const { id } of plan.changeGroups) this.drop(id);
-    return this.plans.delete(name);
-  }
-
   private drop(id: string): void {
     if (!this.priorities.bulk.delete(id) && !this.priorities.move.delete(id)) this.priorities.removal.delete(id);
   }
-}
-
-function onlySetsValues({ kind, reason }: Action): boolean {
-  return (kind === 'create' || kind === 'update') && reason === undefined;
 }

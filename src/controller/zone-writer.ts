@@ -26,7 +26,7 @@ const TRIES_BEFORE_GIVING_UP = {
   full: Infinity,
 };
 
-export interface WriterHost extends Pick<BatchContext, 'isComing' | 'replan'> {
+export interface WriterHost extends Pick<BatchContext, 'isMissing' | 'diffContext'> {
   readonly providerClient: ProviderClient;
   readonly clock: Clock;
   readonly observer: Observer;
@@ -189,7 +189,7 @@ export class ZoneWriter {
   }
 
   private newBatch(urgency: Urgency, mayJoin: (task: Task) => boolean, isWhole = false): Batch {
-    const { providerClient, isComing, replan } = this.host;
+    const { providerClient, isMissing, diffContext } = this.host;
     const { rateLimiter, provider } = providerClient;
     const { requestLimits } = this.zone.zone;
     const affordable = combine(
@@ -200,8 +200,8 @@ export class ZoneWriter {
     const zoneAllows = provider.ratesOf?.(this.zone.zone).available(urgency) ?? {};
     const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable, zoneAllows);
     const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.bisector.reasonFor(task.changeGroup.id);
-    const isHopeless = ({ changeGroup }: Task): boolean => this.bisector.isHopeless(changeGroup.id);
-    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isHopeless, isComing, replan });
+    const needsFallback = ({ changeGroup }: Task): boolean => this.bisector.needsFallback(changeGroup.id);
+    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, needsFallback, isMissing, diffContext });
   }
 
   private checked(batch: Batch, urgency: Urgency): Choice | undefined {
@@ -236,8 +236,6 @@ export class ZoneWriter {
     if (group) this.bisector.finish(group);
     const now = host.clock.elapsed();
     const names = namesOf(changeGroups);
-    const written = new Set(result.stored?.length ? [] : changeGroups);
-    const unsettled = names.filter((name) => !zone.queue.strikeOff(name, written));
     host.onWritten(names, result.receipt);
     host.observer.onWritten?.(
       zone.zone,
@@ -246,7 +244,7 @@ export class ZoneWriter {
         latencyMs: since === undefined ? undefined : now - since,
       })),
     );
-    host.refresh(unsettled);
+    host.refresh(names);
     for (const changeGroup of changeGroups) {
       const again = zone.queue.task(changeGroup.id)?.changeGroup;
       if (again && isSameWrite(changeGroup, again))

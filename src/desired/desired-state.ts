@@ -1,56 +1,68 @@
-import { passesFilter } from '../dns/names.ts';
-import { RECORD_TYPES } from '../dns/record-set.ts';
 import { Groups } from '../base/groups.ts';
 import { compareText } from '../base/wording.ts';
-import { gatheringNames } from './resolved-endpoint.ts';
-import { distinctSpecs, mergeCandidates, type Admission, type WantedName } from './merge.ts';
-import type { Notice } from './notice.ts';
+import { parentOf } from '../dns/names.ts';
+import { exclusionOf, readHeldService, readService, type Exclusion } from './annotations/service-config.ts';
+import type { CandidateRecord } from './candidate.ts';
+import type { CandidateSink } from './endpoint-cache.ts';
+import { pooledNamesOf, type HostnameSpec } from './hostname-spec.ts';
 import type { Service, ServiceKey } from './objects.ts';
-import { PendingServices } from './pending.ts';
-import { ServiceState, type CandidateSink } from './service-state.ts';
-import type { CandidateRecord, HostnameSpec } from './hostname-spec.ts';
-import { readService, type Exclusion } from './annotations/service-config.ts';
+import { RecordBudget } from './record-budget.ts';
+import type { ResolvedEndpoint } from './resolved-endpoint.ts';
+import { ServiceState, type ClusterView } from './service-state.ts';
 import type { RecordSettings } from './settings.ts';
-import { mayCoexist, HostnameArbiter } from '../ownership/hostname-arbiter.ts';
 
-/** The candidates at one name. Removing and sorting wait until it is read, so that a burst of changes stays linear. */
+/** The candidates at one name. Removing and sorting wait for the next read, so that a burst of changes stays linear. */
 interface NameEntry {
   candidates: CandidateRecord[];
   removed: Set<CandidateRecord> | undefined;
-  sorted: boolean;
+  isSorted: boolean;
 }
 
 const NONE: readonly never[] = [];
 
-/** Every name that the cluster asks for, kept up to date one Service at a time. */
+/** Every record that the cluster asks for, by name. It is kept up to date one Service at a time. */
 export class DesiredState {
-  readonly arbiter = new HostnameArbiter();
-  readonly unread = new PendingServices();
-  readonly unnamed = new PendingServices();
+  readonly budget: RecordBudget;
   private changed = new Set<string>();
-  private readonly serviceStates = new Map<ServiceKey, ServiceState>();
+  private readonly states = new Map<ServiceKey, ServiceState>();
   private readonly exclusions = new Map<ServiceKey, Exclusion>();
+  /** Excluded Services that still have records, whose addresses must be checked. */
+  private readonly heldStates = new Map<ServiceKey, ServiceState>();
+  /** Services that were deleted a moment ago, and keep their hostnames in case they come back. */
+  private readonly deletedStates = new Map<ServiceKey, ServiceState>();
   private readonly entries = new Map<string, NameEntry>();
-  /** By hostname, the names that were kept from being published by its holder. */
-  private readonly blocked = new Groups<string, string>();
+  private readonly specsByHostname = new Groups<string, HostnameSpec>();
+  /** By namespace and the fixed ending of their pods' names. */
+  private readonly inDoubt = new Groups<string, ServiceState>();
   private readonly srvNames = new WeakMap<HostnameSpec, Set<string>>();
   private readonly sink: CandidateSink = {
     add: (candidate) => this.add(candidate),
     remove: (candidate) => this.remove(candidate),
-    setPending: ({ service: { key }, specs }, cause) => {
-      for (const name of [...this.unread.remove(key), ...this.unnamed.remove(key)]) this.changed.add(name);
-      if (cause) this[cause].add(key, specs);
-    },
   };
 
-  constructor(readonly settings: RecordSettings) {}
+  constructor(readonly settings: RecordSettings) {
+    this.budget = new RecordBudget(settings.maxRecords);
+  }
 
+  /** For a Service that is ours to publish. */
   serviceState(key: ServiceKey): ServiceState | undefined {
-    return this.serviceStates.get(key);
+    return this.states.get(key);
+  }
+
+  heldState(key: ServiceKey): ServiceState | undefined {
+    return this.heldStates.get(key);
+  }
+
+  deletedState(key: ServiceKey): ServiceState | undefined {
+    return this.deletedStates.get(key);
   }
 
   allServiceStates(): Iterable<ServiceState> {
-    return this.serviceStates.values();
+    return this.states.values();
+  }
+
+  allHeldStates(): Iterable<ServiceState> {
+    return this.heldStates.values();
   }
 
   /** Why a Service that exists is not published. */
@@ -66,133 +78,119 @@ export class DesiredState {
     return this.entries.keys();
   }
 
-  /** Takes in a Service's current version, or its absence. The publication still needs its inputs. */
-  setService(key: ServiceKey, service: Service | undefined): ServiceState | undefined {
-    const before = this.serviceStates.get(key);
-    if (before && before.service === service) return before;
-    before?.withdraw();
-    for (const spec of before?.specs ?? []) this.arbiter.remove(spec);
-    this.serviceStates.delete(key);
-    this.exclusions.delete(key);
-
-    const reading = service && readService(service, this.settings);
-    if (reading?.excluded) this.exclusions.set(key, reading.excluded);
-    const after =
-      service && reading && !reading.excluded
-        ? new ServiceState(service, reading, this.settings, this.sink)
-        : undefined;
-    if (after) this.serviceStates.set(key, after);
-    for (const spec of after?.specs ?? []) this.arbiter.add(spec);
-    for (const spec of [...(before?.specs ?? []), ...(after?.specs ?? [])]) {
-      this.changed.add(spec.hostname);
-      // Whether these are parked or deleted depends on who asks for them, even with nothing on offer.
-      for (const { name } of gatheringNames(spec, spec.service.ports)) this.changed.add(name);
-    }
-    return after;
-  }
-
-  /** The names whose wanted records may have changed since the last call, and `others`, whose markers may have. */
-  takeChanged(others: Iterable<string> = []): Set<string> {
-    const names = this.changed;
-    this.changed = new Set();
-    for (const name of others) names.add(name);
-    for (const hostname of [...names].filter((name) => this.arbiter.settle(name))) {
-      for (const name of this.blocked.take(hostname)) names.add(name);
-      for (const { service } of this.arbiter.specsFor(hostname)) {
-        for (const { candidates } of this.serviceStates.get(service.key)?.resolvedEndpoints ?? [])
-          for (const { name } of candidates) names.add(name);
-      }
-    }
-    return names;
+  /** The specs that take this hostname for their namespace. */
+  specsFor(hostname: string): ReadonlySet<HostnameSpec> {
+    return this.specsByHostname.get(hostname);
   }
 
   /** In rank order. */
   candidatesAt(name: string): readonly CandidateRecord[] {
     const entry = this.entries.get(name);
     if (!entry) return NONE;
-    if (entry.sorted && !entry.removed) return entry.candidates;
     const { removed } = entry;
     if (removed) entry.candidates = entry.candidates.filter((candidate) => !removed.has(candidate));
-    if (!entry.sorted)
-      entry.candidates.sort(
-        (a, b) => a.resolvedEndpoint.rank - b.resolvedEndpoint.rank || compareText(a.value, b.value),
-      );
+    if (!entry.isSorted)
+      entry.candidates.sort((a, b) => a.origin.rank - b.origin.rank || compareText(a.value ?? '', b.value ?? ''));
     entry.removed = undefined;
-    entry.sorted = true;
+    entry.isSorted = true;
     return entry.candidates;
   }
 
-  /** Adds to `names` the SRV names that may point at a pod's name. */
-  srvNamesFor(podName: string, names = new Set<string>()): Set<string> {
-    for (const { spec, role } of this.candidatesAt(podName))
-      if (role === 'pod') for (const name of this.srvNames.get(spec) ?? NONE) names.add(name);
+  /** The SRV names that may point at a pod's name. */
+  *srvNamesFor(podName: string): Iterable<string> {
+    for (const { spec, role } of this.candidatesAt(podName)) if (role === 'pod') yield* this.srvNames.get(spec) ?? NONE;
+  }
+
+  /** The namespace's Services in doubt whose pods' names could end as this name does. */
+  *inDoubtAbove(name: string, namespace: string): Iterable<ServiceState> {
+    if (this.inDoubt.size === 0) return;
+    for (let domain = name; domain;) yield* this.inDoubt.get(`${namespace} ${(domain = parentOf(domain))}`);
+  }
+
+  /**
+   * Takes in a Service's current version, or its absence. Returns the state that now needs `update`, if there is one.
+   * An excluded Service gets a state only with `isHeld`.
+   */
+  setService(key: ServiceKey, service: Service | undefined, isHeld = false): ServiceState | undefined {
+    const before = this.states.get(key) ?? this.heldStates.get(key);
+    if (before && before.service === service && (isHeld || this.states.has(key))) return before;
+    if (before) this.retire(before);
+    if (before && !service && this.states.has(key)) this.deletedStates.set(key, before);
+    else if (before) this.releaseHostnames(before);
+    for (const map of [this.states, this.heldStates, this.exclusions]) map.delete(key);
+
+    const exclusion = service && exclusionOf(service, this.settings);
+    if (!service || exclusion) this.budget.take(key, 0);
+    if (!service) return undefined;
+    this.forgetDeleted(key);
+    if (exclusion) this.exclusions.set(key, exclusion);
+    if (exclusion && !isHeld) return undefined;
+    const reading = (exclusion ? readHeldService : readService)(service, this.settings);
+    const state = new ServiceState(service, reading, this.settings, this.sink);
+    (exclusion ? this.heldStates : this.states).set(key, state);
+    for (const spec of state.specs) if (spec.holdsHostname) this.specsByHostname.add(spec.hostname, spec);
+    this.markPooledNames(state);
+    this.indexDoubt(state, true);
+    return state;
+  }
+
+  /** Returns the endpoints that are new or changed. */
+  update(state: ServiceState, cluster: ClusterView): readonly ResolvedEndpoint[] {
+    const wasInDoubt = state.isInDoubt;
+    const changed = state.update(cluster, this.budget);
+    if (state.isInDoubt !== wasInDoubt) this.indexDoubt(state, state.isInDoubt);
+    return changed;
+  }
+
+  /** Ends a deleted Service's hold on its hostnames. */
+  forgetDeleted(key: ServiceKey): void {
+    const state = this.deletedStates.get(key);
+    if (state) this.releaseHostnames(state);
+    this.deletedStates.delete(key);
+  }
+
+  /** The names whose candidates have changed since the last call. */
+  takeChanged(): Set<string> {
+    const names = this.changed;
+    this.changed = new Set();
     return names;
   }
 
-  wanted(name: string, admission: Admission): WantedName {
-    const notices: Notice[] = [];
-    const wanted = mergeCandidates(name, this.rightfulCandidates(name, notices), admission);
-    const { recordTypes } = this.settings;
-    if (notices.length === 0 && recordTypes.length === RECORD_TYPES.length) return wanted;
-    const sets = wanted.sets.filter(({ type }) => recordTypes.includes(type));
-    return { sets, doubt: wanted.doubt, withheld: wanted.withheld, notices: notices.concat(wanted.notices) };
+  private retire(state: ServiceState): void {
+    state.withdraw();
+    this.indexDoubt(state, false);
+    this.markPooledNames(state);
   }
 
-  /** The candidates at a name, less those of namespaces that may not publish it. */
-  rightfulCandidates(name: string, notices: Notice[]): readonly CandidateRecord[] {
-    const candidates = this.candidatesAt(name);
-    const specs = distinctSpecs(candidates);
-    if (!passesFilter(name, this.settings.domainFilter)) {
-      for (const { service, hostname } of specs) {
-        const what = passesFilter(hostname, this.settings.domainFilter) ? name : hostname;
-        const text = `${what} is skipped, because --domain-filter or --exclude-domains leaves it out; use a name that they allow.`;
-        notices.push({ service: service.key, kind: 'skipped', text });
-      }
-      return [];
-    }
-
-    if (specs.length === 1 && !this.arbiter.blockerOf(specs[0] as HostnameSpec, name)) return candidates;
-    return this.settleDispute(name, candidates, specs, notices);
+  private releaseHostnames(state: ServiceState): void {
+    for (const spec of state.specs) this.specsByHostname.delete(spec.hostname, spec);
+    this.markPooledNames(state);
   }
 
-  private settleDispute(
-    name: string,
-    candidates: readonly CandidateRecord[],
-    specs: readonly HostnameSpec[],
-    notices: Notice[],
-  ): readonly CandidateRecord[] {
-    const refuse = (spec: HostnameSpec, held: string, holder: HostnameSpec): false => {
-      const text = `${held} belongs to the namespace ${holder.service.namespace} (Service ${holder.service.key}), so this Service publishes nothing at or under it; choose another name.`;
-      notices.push({ service: spec.service.key, kind: 'conflict', text });
-      return false;
-    };
-    const unblocked = specs.filter((spec) => {
-      const blocker = this.arbiter.blockerOf(spec, name);
-      if (!blocker) return true;
-      this.blocked.add(blocker.hostname, name);
-      return refuse(spec, blocker.hostname, blocker);
-    });
-    const holder = this.arbiter.strongest(unblocked, name);
-    const isPodName = unblocked.length > 1 && candidates.some(({ role }) => role === 'pod');
-    const rightful = new Set(
-      unblocked.filter((spec) => {
-        if (!holder || holder.service.namespace === spec.service.namespace) return true;
-        return (!isPodName && mayCoexist(holder, spec)) || refuse(spec, name, holder);
-      }),
-    );
-    return rightful.size === specs.length ? candidates : candidates.filter(({ spec }) => rightful.has(spec));
+  /** Whether these are parked or deleted depends on who asks for them, even when they have no candidates. */
+  private markPooledNames({ specs }: ServiceState): void {
+    for (const spec of specs) for (const name of [spec.hostname, ...pooledNamesOf(spec)]) this.changed.add(name);
+  }
+
+  private indexDoubt(state: ServiceState, isInDoubt: boolean): void {
+    const { service, specs, config } = state;
+    // With no usable template, the pods' names could be anywhere.
+    const endings = config.podNames
+      ? specs.flatMap(({ podNames }) => podNames.map(({ literals }) => parentOf(literals.at(-1) ?? '')))
+      : [''];
+    for (const ending of endings) this.inDoubt[isInDoubt ? 'add' : 'delete'](`${service.namespace} ${ending}`, state);
   }
 
   private add(candidate: CandidateRecord): void {
-    const { name, spec } = candidate;
+    const { name, spec, type } = candidate;
     const entry = this.entries.get(name);
     this.changed.add(name);
-    if (candidate.type === 'SRV' && !this.srvNames.get(spec)?.add(name)) this.srvNames.set(spec, new Set([name]));
+    if (type === 'SRV' && !this.srvNames.get(spec)?.add(name)) this.srvNames.set(spec, new Set([name]));
     if (!entry) {
-      this.entries.set(name, { candidates: [candidate], removed: undefined, sorted: true });
+      this.entries.set(name, { candidates: [candidate], removed: undefined, isSorted: true });
     } else if (!entry.removed?.delete(candidate)) {
       entry.candidates.push(candidate);
-      entry.sorted = false;
+      entry.isSorted = false;
     }
   }
 
@@ -200,9 +198,7 @@ export class DesiredState {
     const entry = this.entries.get(candidate.name);
     if (!entry) return;
     this.changed.add(candidate.name);
-    if (entry.candidates.length > (entry.removed?.size ?? 0) + 1)
-      return void (entry.removed ??= new Set()).add(candidate);
-    this.entries.delete(candidate.name);
-    for (const hostname of this.blocked.keys()) this.blocked.delete(hostname, candidate.name);
+    if (entry.candidates.length > (entry.removed?.size ?? 0) + 1) (entry.removed ??= new Set()).add(candidate);
+    else this.entries.delete(candidate.name);
   }
 }

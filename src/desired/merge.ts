@@ -1,11 +1,11 @@
 import { isAddressType } from '../dns/addresses.ts';
-import type { Properties, RecordSet, RecordType } from '../dns/record-set.ts';
+import type { RecordSet, RecordType } from '../dns/record-set.ts';
 import { groupBy } from '../base/groups.ts';
 import { someOf } from '../base/wording.ts';
 import type { Notice } from './notice.ts';
 import type { ServiceKey } from './objects.ts';
-import { olderFirst, type CandidateRecord, type HostnameSpec } from './hostname-spec.ts';
-import { MULTI_VALUE } from './annotations/service-config.ts';
+import { olderFirst, type HostnameSpec } from './hostname-spec.ts';
+import type { CandidateRecord } from './candidate.ts';
 
 /** A record set that the cluster asks for. Its `values` are in order of preference, not sorted. */
 export interface WantedSet extends RecordSet {
@@ -15,16 +15,8 @@ export interface WantedSet extends RecordSet {
   readonly maxValues: number;
   readonly ephemeral: boolean;
   readonly shared: boolean;
+  /** It rests on pods that do not exist yet. Then it has no values if theirs cannot be known. */
   readonly predicted: boolean;
-}
-
-export interface WantedName {
-  readonly sets: readonly WantedSet[];
-  /** `unknown` keeps all but TXT as it is, and `frozen` keeps everything. */
-  readonly doubt: 'unknown' | 'frozen' | undefined;
-  /** Types that are wanted, but of which this zone may hold no value. */
-  readonly withheld: readonly string[];
-  readonly notices: readonly Notice[];
 }
 
 /** What one zone allows at one name. */
@@ -35,46 +27,30 @@ export interface Admission {
   admits(candidate: CandidateRecord): boolean;
 }
 
-/** Turns the candidates at one name, in rank order, into record sets. */
+/** Turns the candidates at one name, in rank order, into record sets. What it leaves out is added to `notices`. */
 export function mergeCandidates(
   name: string,
   candidates: readonly CandidateRecord[],
   admission: Admission,
-): WantedName {
-  const byType = groupsOfOneType(withoutUnreadyCoTenants(withHoldsSettled(candidates)));
-  let doubt: WantedName['doubt'];
-  for (const { 0: first } of byType)
-    if (first.type === 'frozen' || first.type === 'unknown') doubt = doubt === 'frozen' ? doubt : first.type;
-  const notices: Notice[] = [];
-  const withheld: string[] = [];
-  let sets: WantedSet[] = [];
-  for (const offered of byType) {
-    const { type } = offered[0];
-    if (type === 'frozen' || type === 'held' || type === 'unknown' || doubt === 'frozen' || (doubt && type !== 'TXT'))
-      continue;
-    const before = sets.length;
-    for (const group of byRouting(name, offered, admission, notices))
-      for (const set of setsOf(name, type, group, admission, notices)) sets.push(set);
-    if (sets.length === before) withheld.push(type);
-  }
+  notices: Notice[],
+): WantedSet[] {
+  const sets: WantedSet[] = [];
+  for (const ofOneType of groupsOfOneType(withoutUnreadyPods(candidates)))
+    for (const group of byRouting(name, ofOneType, admission, notices))
+      sets.push(...setsOf(name, ofOneType[0].type, group, admission, notices));
 
   const alias = sets.find(isAlias);
-  const obstacle = !alias
-    ? undefined
-    : admission.isApex
-      ? "a zone's apex cannot be a CNAME"
-      : !sets.every(isAlias) && 'a CNAME cannot stand beside addresses or other data';
-  if (alias && obstacle) {
-    const text = `${name} leaves out ${someOf(alias.values)}, because ${obstacle}; set poddns/resolve to publish addresses instead.`;
-    notices.push({ service: alias.services[0], kind: 'skipped', text });
-    sets = sets.filter((set) => !isAlias(set));
-    withheld.push('CNAME');
-  }
-  return { sets, doubt, withheld, notices };
+  if (!alias || (!admission.isApex && sets.every(isAlias))) return sets;
+  const obstacle = admission.isApex
+    ? "a zone's apex cannot be a CNAME"
+    : 'a CNAME cannot stand beside addresses or other data';
+  const text = `${name} leaves out ${someOf(alias.values)}, because ${obstacle}; set poddns/resolve to publish addresses instead.`;
+  notices.push({ service: alias.services[0], kind: 'skipped', text });
+  return sets.filter((set) => !isAlias(set));
 }
 
 const isAlias = ({ type }: WantedSet): boolean => type === 'CNAME';
-const isReady = ({ resolvedEndpoint }: CandidateRecord): boolean => resolvedEndpoint.ready;
+const isReady = ({ origin }: CandidateRecord): boolean => origin.ready;
 
 type SomeCandidates = readonly [CandidateRecord, ...CandidateRecord[]];
 
@@ -83,28 +59,11 @@ function groupsOfOneType(candidates: readonly CandidateRecord[]): SomeCandidates
   return [...groupBy(candidates, ({ type }) => type).values()] as [CandidateRecord][];
 }
 
-const isHold = ({ type }: CandidateRecord): boolean => type === 'held';
-
-/** One Service's bad annotation must not keep another from following a pod that they share. */
-function withHoldsSettled(candidates: readonly CandidateRecord[]): readonly CandidateRecord[] {
-  if (!candidates.some(isHold)) return candidates;
-  const others = candidates.filter((candidate) => !isHold(candidate));
-  const followed = new Set(others.map(({ resolvedEndpoint }) => resolvedEndpoint.id));
-  const holds = candidates.filter((candidate) => isHold(candidate) && !followed.has(candidate.resolvedEndpoint.id));
-  return [...others, ...holds.map((candidate): CandidateRecord => ({ ...candidate, type: 'frozen' }))];
-}
-
 /** A name that several pods share holds the ready ones, if any is. */
-function withoutUnreadyCoTenants(candidates: readonly CandidateRecord[]): readonly CandidateRecord[] {
+function withoutUnreadyPods(candidates: readonly CandidateRecord[]): readonly CandidateRecord[] {
   if (candidates.every(isReady)) return candidates;
-  const ready = new Set(
-    candidates
-      .filter(({ resolvedEndpoint }) => resolvedEndpoint.ready && resolvedEndpoint.id)
-      .map(({ resolvedEndpoint }) => resolvedEndpoint.id),
-  );
-  return ready.size === 0
-    ? candidates
-    : candidates.filter(({ resolvedEndpoint }) => resolvedEndpoint.ready || ready.has(resolvedEndpoint.id));
+  const ready = new Set(candidates.filter(({ origin }) => origin.ready && origin.id).map(({ origin }) => origin.id));
+  return ready.size === 0 ? candidates : candidates.filter(({ origin }) => origin.ready || ready.has(origin.id));
 }
 
 /** Oldest first. */
@@ -134,17 +93,15 @@ function byRouting(
   if (!admission.setIdentifiers || !specs.some(identifierOf)) return [{ candidates, specs }];
   const groups = groupBy(specs, identifierOf);
   const [oldest] = groups.keys();
-  return [...groups].flatMap(([identifier, resolvedEndpoints]) => {
+  return [...groups].flatMap(([identifier, origins]) => {
     if ((identifier === undefined) === (oldest === undefined)) {
       return {
-        specs: resolvedEndpoints,
+        specs: origins,
         candidates: candidates.filter(({ spec }) => identifierOf(spec) === identifier),
       };
     }
     const text = `${name} is skipped, because only some of the Services that ask for it have a set-identifier; give one to all or to none.`;
-    notices.push(
-      ...resolvedEndpoints.map(({ service }) => ({ service: service.key, kind: 'conflict' as const, text })),
-    );
+    notices.push(...origins.map(({ service }) => ({ service: service.key, kind: 'conflict' as const, text })));
     return [];
   });
 }
@@ -167,15 +124,19 @@ function setsOf(
   }
 
   const chosen = new Set<string>();
+  let hasUnknownValues = false;
   for (const candidate of candidates) {
-    if (chosen.has(candidate.value) || !admission.admits(candidate)) continue;
+    const { value } = candidate;
+    if ((value !== undefined && chosen.has(value)) || !admission.admits(candidate)) continue;
+    hasUnknownValues ||= value === undefined;
+    if (value === undefined) continue;
     if (chosen.size === maxValues && type !== 'CNAME') {
       skip(
         `${name} ${type} has more than ${maxValues} values, so it holds a stable subset; raise max-values if your resolvers accept larger answers.`,
       );
       break;
     }
-    chosen.add(candidate.value);
+    chosen.add(value);
   }
   if (type === 'CNAME' && chosen.delete(`${name}.`)) skip(`${name} cannot be a CNAME to itself; change the target.`);
   let values = [...chosen];
@@ -186,45 +147,35 @@ function setsOf(
     );
     values = values.slice(0, 1);
   }
-  if (values.length === 0) return [];
+  if (values.length === 0 && !hasUnknownValues) return [];
 
-  let gathers = true;
-  let ephemeral = true;
-  let predicted = false;
-  for (const candidate of candidates) {
-    gathers &&= candidate.role !== 'pod';
-    ephemeral &&= candidate.ephemeral === true;
-    predicted ||= candidate.resolvedEndpoint.predicted;
-  }
+  const isPooled = candidates.every(({ role }) => role !== 'pod');
   const set: WantedSet = {
     name,
     type,
     setIdentifier: admission.setIdentifiers ? config.setIdentifier : undefined,
     ttl,
-    values,
+    values: hasUnknownValues ? [] : values,
     properties: config.properties,
     services: specs.length === 1 ? [service.key] : ([...new Set(specs.map((it) => it.service.key))] as [ServiceKey]),
     maxValues,
-    ephemeral,
-    shared: gathers && shared,
-    predicted,
+    ephemeral: candidates.every(({ ephemeral }) => ephemeral),
+    shared: isPooled && shared,
+    predicted: candidates.some(({ origin }) => origin.predicted),
   };
-  if (!admission.setIdentifiers && (config.setIdentifier || config.properties?.[MULTI_VALUE])) {
+  if (!admission.setIdentifiers && (config.setIdentifier || config.isMultiValue)) {
     skip(
-      'this provider has no routing policies, so its records are plain ones; remove set-identifier and the aws- annotations.',
+      'this provider has no routing policies, so its records are plain ones; remove set-identifier and the routing annotations.',
     );
-    return [{ ...set, properties: withoutRouting(config.properties ?? {}) }];
+    return [{ ...set, properties: config.plainProperties }];
   }
-  if (!config.properties?.[MULTI_VALUE]) return [set];
-  if (gathers && isAddressType(type)) {
+  if (!config.isMultiValue) return [set];
+  if (isPooled && isAddressType(type)) {
     const prefix = config.setIdentifier ?? 'poddns';
+    if (hasUnknownValues) return [{ ...set, setIdentifier: `${prefix}-<address>` }];
     return values.map((value) => ({ ...set, values: [value], setIdentifier: `${prefix}-${value}` }));
   }
   // As with external-dns, a set identifier puts the pods' addresses under the same policy.
   if (config.setIdentifier && isAddressType(type)) return [set];
-  return [{ ...set, setIdentifier: undefined, properties: withoutRouting(config.properties) }];
-}
-
-function withoutRouting(properties: Properties): Properties {
-  return Object.fromEntries(Object.entries(properties).filter(([key]) => !key.startsWith('aws-')));
+  return [{ ...set, setIdentifier: undefined, properties: config.plainProperties }];
 }

@@ -1,11 +1,11 @@
 import { isLegalName } from '../dns/names.ts';
 import { quoted } from '../base/wording.ts';
-import { isDnsName } from './addressing.ts';
-import { PREDICTED_ADDRESS, type Endpoint, type Pod } from './objects.ts';
+import { parseAddress } from '../dns/addresses.ts';
+import { type Endpoint, type Pod } from './objects.ts';
 import type { HostnameSpec } from './hostname-spec.ts';
 import { asLabel, type Field } from './annotations/template.ts';
 
-// How each member is named.
+// How each endpoint is named.
 
 export interface Naming {
   /** SRV points at the first. */
@@ -18,18 +18,18 @@ export interface Naming {
 const UNKNOWN = Symbol('unknown');
 
 /** `pod` is undefined both for an endpoint that is no pod, and for one whose pod has not been seen. */
-export function namingOf({ podNames }: HostnameSpec, endpoint: Endpoint, target: string, pod: Pod | undefined): Naming {
+export function namingOf(spec: HostnameSpec, endpoint: Endpoint, pod: Pod | undefined): Naming {
   const names: Naming['names'][number][] = [];
   const problems: string[] = [];
   let incomplete = false;
-  for (const { literals, fields } of podNames) {
+  for (const { literals, fields } of spec.podNames) {
     let name = literals[0] ?? '';
     let absent: Field | undefined;
     let isUnknown = false;
     let ephemeral = false;
     let index = 0;
     for (const field of fields) {
-      const value = valueOf(field, endpoint, target, pod);
+      const value = valueOf(field, spec, endpoint, pod);
       if (value === UNKNOWN) isUnknown = true;
       else if (value) name += value;
       else absent ??= field;
@@ -49,29 +49,30 @@ export function namingOf({ podNames }: HostnameSpec, endpoint: Endpoint, target:
 
 function valueOf(
   field: Field,
+  { service }: HostnameSpec,
   endpoint: Endpoint,
-  target: string,
   pod: Pod | undefined,
 ): string | undefined | typeof UNKNOWN {
-  const predicted = target === PREDICTED_ADDRESS;
-  const podUnseen = endpoint.podName !== undefined && !pod;
+  const { isPredicted = false } = endpoint;
+  const isPodUnknown = isPredicted || (endpoint.podName !== undefined && !pod);
 
   switch (field) {
     case 'pod':
       if (endpoint.hostname) return asLabel(endpoint.hostname);
-      if (podUnseen || predicted) return label(pod?.hostname, true);
-      return label(pod?.hostname ?? pod?.name ?? dashedAddress(target), false);
+      if (isPodUnknown) return label(pod?.hostname, true);
+      if (service.type === 'ExternalName') return undefined;
+      return label(pod?.hostname ?? pod?.name ?? dashedAddress(endpoint), false);
     case 'ordinal':
-      return label(ordinalOf(endpoint.podName ?? endpoint.hostname), predicted);
+      return label(ordinalOf(endpoint.podName ?? endpoint.hostname), isPredicted);
     case 'node':
-      return label(endpoint.nodeName ?? pod?.nodeName, podUnseen || predicted);
+      return label(endpoint.nodeName ?? pod?.nodeName, isPodUnknown);
     case 'zone':
-      return label(endpoint.zone, predicted);
+      return label(endpoint.zone, isPredicted);
     case 'ip':
-      return label(dashedAddress(target), predicted);
+      return label(dashedAddress(endpoint), isPredicted);
     default: {
       const key = field.slice('label:'.length);
-      return label(pod && Object.hasOwn(pod.labels, key) ? pod.labels[key] : undefined, podUnseen || predicted);
+      return label(pod && Object.hasOwn(pod.labels, key) ? pod.labels[key] : undefined, isPodUnknown);
     }
   }
 }
@@ -80,9 +81,8 @@ function label(text: string | undefined, unknown: boolean): string | undefined |
   return text ? asLabel(text) : unknown ? UNKNOWN : undefined;
 }
 
-function dashedAddress(target: string): string | undefined {
-  if (target === PREDICTED_ADDRESS || isDnsName(target)) return undefined;
-  return target.replace(/^:/, '0:').replace(/:$/, ':0');
+function dashedAddress({ address }: Endpoint): string | undefined {
+  return parseAddress(address)?.replace(/^:/, '0:').replace(/:$/, ':0');
 }
 
 function ordinalOf(name = ''): string | undefined {

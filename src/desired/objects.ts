@@ -45,12 +45,15 @@ export interface Service {
   readonly externalName?: string | undefined;
   /** The addresses or DNS names of its load balancer. */
   readonly balancer: readonly string[];
+  readonly externalIPs: readonly string[];
   readonly sourceRanges: readonly string[];
 }
 
 export interface Endpoint {
-  /** An IP address or a DNS name, as written. */
+  /** An IP address or a DNS name, as written. Empty for a predicted pod. */
   readonly address: string;
+  /** Its pod comes from a workload's manifest, and does not exist yet. */
+  readonly isPredicted?: boolean | undefined;
   readonly ready: boolean;
   readonly hostname?: string | undefined;
   readonly nodeName?: string | undefined;
@@ -70,9 +73,6 @@ export interface Slice {
   /** Made up from a workload's manifest. */
   readonly isPredicted?: boolean | undefined;
 }
-
-/** Stands for the address of a pod that a manifest will create. */
-export const PREDICTED_ADDRESS = '?';
 
 export interface HostPort {
   readonly containerPort: number;
@@ -107,22 +107,31 @@ export interface Node {
 
 /** How clients reach one pod through the objects that `expose` keeps. */
 export interface ExternalEndpoint {
-  /** Addresses or DNS names; `node` for those of the pod's node. Empty until the way in has one. */
+  /** Addresses or DNS names; `node` for those of the pod's node. Empty until the exposing object has one. */
   readonly addresses: readonly string[] | 'node';
   /** The port to connect to, by the name of the Service's port. */
   readonly ports: Readonly<Record<string, number>>;
 }
 
-/** A DNS name's current addresses; `forbidden` if the operator has not allowed looking it up. */
-export type Answer = readonly string[] | 'forbidden';
+/**
+ * A DNS name's current addresses. It is `forbidden` if the administrator has not allowed looking it up, and `failed`
+ * if no name server has answered for it yet.
+ */
+export type Answer = readonly string[] | 'forbidden' | 'failed';
+
+/** In place of an object that the API server, asked directly, does not have. */
+export const GONE = Symbol('gone');
 
 /**
  * What one Service's endpoints refer to. Undefined means not known yet. A result must keep its identity until it
- * changes, since that is how unchanged members are recognised.
+ * changes, since that is how unchanged endpoints are recognised.
  */
 export interface Listers {
-  pod(name: string): Pod | undefined;
-  node(name: string): Node | undefined;
+  /** `uid` tells the pod from an earlier or later one of the same name. */
+  pod(name: string, uid: string | undefined): Pod | typeof GONE | undefined;
+  node(name: string): Node | typeof GONE | undefined;
   answer(dnsName: string): Answer | undefined;
   externalEndpoint(podName: string): ExternalEndpoint | undefined;
+  /** The addresses of all the balancers and proxies that expose the Service. Its identity does not matter. */
+  externalAddresses(): readonly string[] | undefined;
 }

@@ -1,15 +1,18 @@
 import { crc32 } from 'node:zlib';
-import { addressType } from '../dns/addresses.ts';
+import { quoted } from '../base/wording.ts';
 import { isLegalName } from '../dns/names.ts';
 import { formatSrv } from '../dns/record-set.ts';
-import { quoted } from '../base/wording.ts';
-import { addressingOf, isDnsName, type Addressing, type Subject } from './addressing.ts';
-import { AnnotationReader, parseTarget } from './annotations/reader.ts';
+import { addressingOf, isDnsName, recordFor, type Addressing, type Subject } from './addressing.ts';
+import { readPodAnnotations } from './annotations/pod-config.ts';
+import { parseTarget } from './annotations/reader.ts';
+import { candidate, type CandidateRecord, type Origin } from './candidate.ts';
+import { awaitsAnswer, type Doubt } from './doubt.ts';
+import { srvNamesOf, type HostnameSpec } from './hostname-spec.ts';
+import { endpointInputs, type Inputs } from './inputs.ts';
 import { namingOf, type Naming } from './naming.ts';
-import type { Notice } from './notice.ts';
-import { PREDICTED_ADDRESS, type Endpoint, type Pod, type Port, type Listers } from './objects.ts';
-import { srvNamesOf, type Identity, type CandidateRecord, type HostnameSpec, type Role } from './hostname-spec.ts';
-import { KNOWN_KEYS } from './annotations/service-config.ts';
+import type { NoticeKind } from './notice.ts';
+import { GONE, type Endpoint, type Listers, type Pod, type Port, type Service } from './objects.ts';
+import type { RecordSettings } from './settings.ts';
 
 const SRV_PRIORITY = 0;
 const SRV_WEIGHT = 50;
@@ -19,226 +22,182 @@ export interface ResolvedEndpoint {
   readonly endpoint: Endpoint;
   readonly ports: readonly Port[];
   readonly pod: Pod | undefined;
+  /** The API server has said that its Pod does not exist. */
+  readonly isDangling: boolean;
   readonly candidates: readonly CandidateRecord[];
-  readonly notices: readonly Omit<Notice, 'service'>[];
-  /** Bad annotations on its pod, which freeze the Service. */
-  readonly faults: readonly string[];
-  /** It may have names that cannot be worked out yet. */
-  readonly hasUnknownNames: boolean;
-  /** For some hostname, its address is missing or not known yet. */
-  readonly isUnaddressed: boolean;
+  readonly notices: readonly EndpointNotice[];
+  readonly doubt: Doubt | undefined;
+  /** Present only while the endpoint or its Service is in doubt. */
+  readonly inputs: Inputs | undefined;
+}
+
+export interface EndpointNotice {
+  readonly kind: NoticeKind;
+  readonly text: string;
+  /** The same for all endpoints that have the same problem, so that the Service reports it once. */
+  readonly cause: string;
+  readonly isAboutSrv?: boolean;
 }
 
 export interface EndpointContext {
+  readonly service: Service;
+  /** The hostnames that get records. None while the whole Service is in doubt. */
   readonly specs: readonly HostnameSpec[];
-  readonly annotationPrefixes: readonly string[];
+  readonly settings: RecordSettings;
   readonly listers: Listers;
+  /** Some doubt of the Service covers records, so their addresses must be checked against the inputs. */
+  readonly needsInputs: boolean;
 }
 
 const NONE: readonly never[] = [];
 
+/** `refusal` gives the endpoint no records, for that reason. */
 export function resolveEndpoint(
   endpoint: Endpoint,
   ports: readonly Port[],
   context: EndpointContext,
+  refusal?: Pick<Doubt, 'reason' | 'text'>,
 ): ResolvedEndpoint {
-  const { specs, listers } = context;
-  const pod = podOf(endpoint, listers);
-  const target = targetOf(endpoint);
-  const who = endpoint.podName ? `pod ${endpoint.podName}` : `the endpoint ${quoted(endpoint.address)}`;
-  const own = readPod(pod, context.annotationPrefixes);
-  const draft = new Draft(who, ports, own.txt);
-  for (const text of own.remarks) draft.notices.push({ kind: 'annotation', text: `on ${who}, ${text}` });
-  const faults = own.faults.map((fault) => `on ${who}, ${fault}`);
-  if (!target) faults.push(`${who} has no valid IP address or DNS name; correct its EndpointSlice`);
+  const { listers } = context;
+  const found = findPod(endpoint, listers);
+  const pod = found === GONE ? undefined : found;
+  const builder = new CandidateBuilder(endpoint, ports, pod, context);
+  if (found === GONE) builder.skip('its Pod no longer exists; remove it from its EndpointSlice', 'waiting');
+  else if (refusal) builder.noteDoubt(refusal.reason, refusal.text);
+  else builder.build();
 
-  for (const spec of target ? specs : NONE) {
-    const subject: Subject = { endpoint, target: target ?? '', pod, podTargets: own.targets, listers };
-    const identity = identityOf(endpoint, subject.target, spec);
-    const naming = namingOf(spec, endpoint, subject.target, pod);
-    const addressing =
-      endpoint.podName !== undefined && !pod
-        ? { unknown: 'its Pod has not been seen yet' }
-        : addressingOf(spec, subject);
-    draft.hasUnknownNames ||= naming.incomplete;
-    draft.isUnaddressed ||= !('values' in addressing);
-    if ('missing' in addressing)
-      draft.notices.push({
-        kind: addressing.isComing ? 'waiting' : 'skipped',
-        text: `${who} is skipped: ${addressing.missing}.`,
-      });
-    else if ('unknown' in addressing) draft.addUnknown(spec, identity, naming, addressing.unknown);
-    else draft.add(spec, identity, naming, addressing);
-  }
-  const { candidates, notices, hasUnknownNames, isUnaddressed } = draft;
-  // Copying drops the spare room that a growing array keeps.
+  const { candidates, notices, doubt } = builder;
+  const needsAll = found !== GONE && (context.needsInputs || (doubt && !awaitsAnswer(doubt)));
+  const fromSlice = doubt && { values: [parseTarget(endpoint.address) ?? endpoint.address], isComplete: true };
   return {
     endpoint,
     ports,
     pod,
+    isDangling: found === GONE,
+    // Copying drops the spare room that a growing array keeps.
     candidates: candidates.slice(),
-    notices: orNone(notices),
-    faults: orNone(faults),
-    hasUnknownNames,
-    isUnaddressed,
+    notices: notices.length > 0 ? notices : NONE,
+    doubt,
+    inputs: needsAll ? endpointInputs(endpoint, pod, listers) : fromSlice,
   };
 }
 
-/** For a frozen Service: candidates that keep an endpoint's names as they are, whichever Service their markers name. */
-export function holdsFor(endpoint: Endpoint, specs: readonly HostnameSpec[], listers: Listers): CandidateRecord[] {
-  const target = targetOf(endpoint);
-  if (!target) return [];
-  return specs.flatMap((spec) => {
-    const resolvedEndpoint = identityOf(endpoint, target, spec);
-    const { names } = namingOf(spec, endpoint, target, podOf(endpoint, listers));
-    return names.map(({ name }): CandidateRecord => ({
-      name,
-      spec,
-      role: 'pod',
-      type: 'held',
-      value: '',
-      resolvedEndpoint,
-    }));
-  });
+function findPod({ podName, podUid }: Endpoint, listers: Listers): ReturnType<Listers['pod']> {
+  const found = podName === undefined ? undefined : listers.pod(podName, podUid);
+  return found === GONE || !podUid || !found?.uid || found.uid === podUid ? found : undefined;
 }
 
-function podOf({ podName, podUid }: Endpoint, listers: Listers): Pod | undefined {
-  const seen = podName === undefined ? undefined : listers.pod(podName);
-  return !podUid || !seen?.uid || seen.uid === podUid ? seen : undefined;
-}
-
-function targetOf({ address }: Endpoint): string | undefined {
-  return address === PREDICTED_ADDRESS ? address : parseTarget(address);
-}
-
-function identityOf({ podName, podUid, ready }: Endpoint, target: string, { config }: HostnameSpec): Identity {
-  return {
-    id: podUid ?? podName ?? target,
-    // Small enough to be stored in place, rather than as a heap number.
-    rank: crc32(podName ?? target) >>> 2,
-    ready: ready || config.publishNotReady,
-    predicted: target === PREDICTED_ADDRESS,
-  };
-}
-
-function orNone<Item>(items: readonly Item[]): readonly Item[] {
-  return items.length > 0 ? items : NONE;
-}
-
-interface PodAnnotations {
-  readonly targets?: readonly string[] | undefined;
-  readonly txt: readonly string[];
-  readonly faults: readonly string[];
-  readonly remarks: readonly string[];
-}
-
-const UNANNOTATED: PodAnnotations = { targets: undefined, txt: NONE, faults: NONE, remarks: NONE };
-
-function readPod(pod: Pod | undefined, prefixes: readonly string[]): PodAnnotations {
-  if (!pod || Object.keys(pod.annotations).length === 0) return UNANNOTATED;
-  const reader = new AnnotationReader(pod.annotations, prefixes);
-  reader.rejectUnknownKeys(KNOWN_KEYS);
-  return { targets: reader.targets(), txt: reader.txtValues(), faults: reader.faults, remarks: reader.remarks };
-}
-
-/** The names at which a request gathers its ready members. */
-export function gatheringNames(spec: HostnameSpec, ports: readonly Port[]): { name: string; role: Role }[] {
-  return [
-    ...(spec.config.publish.service ? [{ name: spec.hostname, role: 'service' as const }] : []),
-    ...ports.flatMap((port) => srvNamesOf(spec, port)).map((name) => ({ name, role: 'srv' as const })),
-  ];
-}
-
-class Draft {
+/** Collects one endpoint's candidates, notices and doubt. */
+class CandidateBuilder {
   readonly candidates: CandidateRecord[] = [];
-  readonly notices: Omit<Notice, 'service'>[] = [];
-  hasUnknownNames = false;
-  isUnaddressed = false;
+  readonly notices: EndpointNotice[] = [];
+  doubt: Doubt | undefined;
 
   constructor(
-    private readonly who: string,
+    private readonly endpoint: Endpoint,
     private readonly ports: readonly Port[],
-    private readonly txt: readonly string[],
+    private readonly pod: Pod | undefined,
+    private readonly context: EndpointContext,
   ) {}
 
-  addUnknown(spec: HostnameSpec, resolvedEndpoint: Identity, naming: Naming, reason: string): void {
-    for (const { name } of naming.names) this.candidate(spec, resolvedEndpoint, name, 'pod', 'frozen', '');
-    for (const { name, role } of resolvedEndpoint.ready ? gatheringNames(spec, this.ports) : NONE) {
-      this.candidate(spec, resolvedEndpoint, name, role, 'unknown', '');
-    }
-    this.notices.push({ kind: 'waiting', text: `the records of ${this.who} stay as they are, because ${reason}.` });
+  private get who(): string {
+    const { podName, address } = this.endpoint;
+    return podName ? `pod ${podName}` : `the endpoint ${quoted(address)}`;
   }
 
-  add(spec: HostnameSpec, resolvedEndpoint: Identity, naming: Naming, addressing: Addressing): void {
-    if (addressing.values.length === 0) return;
-    for (const problem of naming.problems)
-      this.notices.push({ kind: 'skipped', text: `${this.who} lacks a name: ${problem}.` });
-    for (const target of addressing.values) {
-      const isName = isDnsName(target);
-      const type = isName
-        ? 'CNAME'
-        : resolvedEndpoint.predicted && target === PREDICTED_ADDRESS
-          ? (spec.config.families[0] ?? 'A')
-          : addressType(target);
-      const value = isName ? `${target}.` : target;
-      const isPodAddress = addressing.arePodAddresses;
-      for (const { name, ephemeral } of naming.names) {
-        this.candidate(spec, resolvedEndpoint, name, 'pod', type, value, isPodAddress, ephemeral);
-      }
-      // Behind a path, a pod that is not ready has no other name.
-      if ((resolvedEndpoint.ready || spec.config.expose?.byPath) && spec.config.publish.service) {
-        this.candidate(spec, resolvedEndpoint, spec.hostname, 'service', type, value, isPodAddress);
-      }
+  build(): void {
+    const { endpoint, pod } = this;
+    const { specs, settings, listers } = this.context;
+    if (specs.length === 0) return;
+    const target = endpoint.isPredicted ? undefined : parseTarget(endpoint.address);
+    const own = readPodAnnotations(pod, settings);
+    for (const cause of own.remarks) this.notices.push({ kind: 'annotation', cause, text: `on ${this.who}, ${cause}` });
+    if (own.fault) return this.noteDoubt('invalid', `on ${this.who}, ${own.fault}`);
+    if (!target && !endpoint.isPredicted)
+      return this.noteDoubt('invalid', `${this.who} has no valid IP address or DNS name; correct its EndpointSlice`);
+    if (endpoint.podName !== undefined && !pod) return this.awaits('unseen', 'its Pod has not been seen yet');
+
+    const subject: Subject = { endpoint, target, pod, podTargets: own.targets, listers };
+    for (const spec of specs) {
+      const addressing = addressingOf(spec, subject);
+      if (addressing.kind === 'found') this.add(spec, addressing, namingOf(spec, endpoint, pod), own.txt);
+      else if (addressing.kind === 'doubt') this.awaits(addressing.reason, addressing.cause);
+      else if (!spec.isFilteredOut) this.skip(addressing.cause, addressing.isComing ? 'waiting' : 'skipped');
     }
-    const first = naming.names[0];
-    if (first) for (const value of this.txt) this.candidate(spec, resolvedEndpoint, first.name, 'pod', 'TXT', value);
-    if (resolvedEndpoint.ready)
-      for (const port of this.ports) this.addSrv(spec, resolvedEndpoint, naming, addressing, port);
+  }
+
+  skip(cause: string, kind: NoticeKind): void {
+    this.notices.push({ kind, cause, text: `${this.who} is skipped: ${cause}.` });
+  }
+
+  noteDoubt(reason: Doubt['reason'], text: string): void {
+    const { key, namespace } = this.context.service;
+    const object = this.endpoint.podName ? `Pod ${namespace}/${this.endpoint.podName}` : `Service ${key}`;
+    this.doubt ??= { scope: 'endpoint', reason, object, text };
+  }
+
+  private awaits(reason: Doubt['reason'], cause: string): void {
+    this.noteDoubt(reason, `${this.who} cannot be published: ${cause}`);
+  }
+
+  private add(spec: HostnameSpec, addressing: Addressing, naming: Naming, txt: readonly string[]): void {
+    const { config } = spec;
+    const { podName, podUid, address, ready, isPredicted = false } = this.endpoint;
+    const origin: Origin = {
+      id: podUid ?? podName ?? address,
+      // Small enough to be stored in place, rather than as a heap number.
+      rank: crc32(podName ?? parseTarget(address) ?? address) >>> 2,
+      ready: ready || config.publishNotReady,
+      predicted: isPredicted,
+    };
+    const records = addressing.values?.map(recordFor) ?? [{ type: config.families[0] ?? 'A', value: undefined }];
+    if (records.length === 0) return;
+    for (const cause of spec.isFilteredOut ? NONE : naming.problems)
+      this.notices.push({ kind: 'skipped', cause, text: `${this.who} lacks a name: ${cause}.` });
+
+    const { isPodAddress } = addressing;
+    // Behind a path, a pod that is not ready has no other name.
+    const isInHostname = config.publish.service && (origin.ready || config.expose?.byPath);
+    for (const { type, value } of records) {
+      for (const { name, ephemeral } of naming.names)
+        this.candidates.push(candidate(spec, origin, 'pod', name, type, value, { isPodAddress, ephemeral }));
+      if (isInHostname)
+        this.candidates.push(candidate(spec, origin, 'service', spec.hostname, type, value, { isPodAddress }));
+    }
+    const firstName = naming.names[0]?.name;
+    if (firstName)
+      for (const value of txt) this.candidates.push(candidate(spec, origin, 'pod', firstName, 'TXT', value));
+    if (!origin.ready || !this.context.settings.recordTypes.includes('SRV')) return;
+    for (const port of this.ports)
+      for (const name of srvNamesOf(spec, port)) this.addSrv(spec, origin, name, port, addressing, firstName);
   }
 
   private addSrv(
     spec: HostnameSpec,
-    resolvedEndpoint: Identity,
-    naming: Naming,
-    addressing: Addressing,
-    port: Port,
-  ): void {
-    for (const name of srvNamesOf(spec, port)) {
-      const podName = naming.names[0]?.name;
-      const target = podName ?? addressing.targets.filter(isDnsName).sort()[0];
-      const number = addressing.portFor(port);
-      const skip = (reason: string): void => {
-        // An empty reason is a port that the way in was not asked to carry.
-        if (reason)
-          this.notices.push({
-            kind: 'skipped',
-            text: `${this.who} has no SRV value for port ${port.name || port.port}: ${reason}.`,
-          });
-      };
-      if (resolvedEndpoint.predicted && (!target || typeof number === 'string'))
-        this.candidate(spec, resolvedEndpoint, name, 'srv', 'SRV', PREDICTED_ADDRESS);
-      else if (!isLegalName(name))
-        skip(`${quoted(name)} is not a valid DNS name; give it a shorter label in srv-ports`);
-      else if (typeof number === 'string') skip(number);
-      else if (!target) skip('it has no name for SRV to point at; publish pods too, or leave srv out of publish');
-      else {
-        const value = formatSrv({ priority: SRV_PRIORITY, weight: SRV_WEIGHT, port: number, target });
-        this.candidate(spec, resolvedEndpoint, name, 'srv', 'SRV', value, false, false, podName);
-      }
-    }
-  }
-
-  private candidate(
-    spec: HostnameSpec,
-    resolvedEndpoint: Identity,
+    origin: Origin,
     name: string,
-    role: Role,
-    type: CandidateRecord['type'],
-    value: string,
-    isPodAddress = false,
-    ephemeral = false,
-    podName?: string,
+    port: Port,
+    addressing: Addressing,
+    podName: string | undefined,
   ): void {
-    this.candidates.push({ name, spec, role, type, value, resolvedEndpoint, isPodAddress, ephemeral, podName });
+    const target = podName ?? addressing.targets.filter(isDnsName).sort()[0];
+    const reached = addressing.portFor(port);
+    const skip = (cause: string): void => {
+      const text = `${this.who} has no SRV value for port ${port.name || port.port}: ${cause}.`;
+      if (!spec.isFilteredOut) this.notices.push({ kind: 'skipped', cause, text, isAboutSrv: true });
+    };
+    if (origin.predicted && (!target || reached.kind !== 'port')) {
+      if (reached.kind !== 'missing' || reached.isComing)
+        this.candidates.push(candidate(spec, origin, 'srv', name, 'SRV', undefined));
+      else skip(reached.cause);
+    } else if (!isLegalName(name))
+      skip(`${quoted(name)} is not a valid DNS name; give it a shorter label in srv-ports`);
+    else if (reached.kind === 'missing') skip(reached.cause);
+    else if (reached.kind === 'not-exposed') return;
+    else if (!target) skip('it has no name for SRV to point at; publish pods too, or leave srv out of poddns/publish');
+    else {
+      const value = formatSrv({ priority: SRV_PRIORITY, weight: SRV_WEIGHT, port: reached.port, target });
+      this.candidates.push(candidate(spec, origin, 'srv', name, 'SRV', value, { podName }));
+    }
   }
 }

@@ -1,16 +1,33 @@
 import type { DomainFilter } from '../dns/names.ts';
-import type { RecordType } from '../dns/record-set.ts';
+import type { AnnotationRole, RecordType } from '../dns/record-set.ts';
 import type { Selector } from './selector.ts';
 
 export const OWN_PREFIX = 'poddns/';
 export const EXTERNAL_DNS_PREFIXES = ['external-dns.kubernetes.io/', 'external-dns.alpha.kubernetes.io/'];
 
-/** The operator's choices that shape records. */
+/** An annotation that some provider declares. */
+export interface ProviderAnnotation {
+  readonly role: AnnotationRole;
+  /** Whether that provider is the chosen one. */
+  readonly isInUse: boolean;
+}
+
+/** One entry of `--namespace-domains`. */
+export interface NamespaceDomain {
+  /** A name, or `*` for every namespace. */
+  readonly namespace: string;
+  /** It may hold `{namespace}`. */
+  readonly domain: string;
+}
+
+/** The administrator's choices that shape records. */
 export interface RecordSettings {
   /** In order of precedence, starting with our own. */
   readonly annotationPrefixes: readonly string[];
   readonly ttl: number;
   readonly maxValues: number;
+  readonly maxRecords: number;
+  readonly lingerMs: number;
   readonly publishHostIp: boolean;
   readonly alwaysPublishNotReady: boolean;
   readonly clusterName: string | undefined;
@@ -23,6 +40,9 @@ export interface RecordSettings {
   readonly serviceTypes: readonly string[];
   readonly recordTypes: readonly RecordType[];
   readonly domainFilter: DomainFilter;
+  /** Empty lets every namespace use every domain. */
+  readonly namespaceDomains: readonly NamespaceDomain[];
+  readonly providerAnnotations: ReadonlyMap<string, ProviderAnnotation>;
   /** The values of `--allow-expose`. */
   readonly allowExpose: readonly string[];
 }
@@ -36,6 +56,5 @@ export const LIMITS = {
   targets: 100,
   maxValues: 4000,
   ttl: 2 ** 31 - 1,
-  /** Endpoints, times hostnames, times the names that each endpoint appears in. */
-  recordsPerService: 500_000,
+  lingerMs: 365 * 86_400_000,
 } as const;

@@ -1,13 +1,7 @@
 import ipaddr from 'ipaddr.js';
+import { isIPv4 } from 'node:net';
 
 export type AddressType = 'A' | 'AAAA';
-
-/** Where a parked name points: addresses that no network routes. */
-export const PARKING_ADDRESS: Readonly<Record<AddressType, string>> = { A: '203.0.113.123', AAAA: '100::' };
-
-const OCTET = '(?:25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)';
-// ipaddr.js also reads octal, hexadecimal and short IPv4 forms, which DNS and Kubernetes do not.
-const DOTTED_QUAD = new RegExp(`^(?:${OCTET}\\.){3}${OCTET}$`);
 
 const DOCUMENTATION_RANGES = ['192.0.2.0/24', '198.51.100.0/24', '203.0.113.0/24', '2001:db8::/32'].map((range) =>
   ipaddr.parseCIDR(range),
@@ -15,7 +9,8 @@ const DOCUMENTATION_RANGES = ['192.0.2.0/24', '198.51.100.0/24', '203.0.113.0/24
 
 /** The one spelling of an IP address (RFC 5952 for IPv6), if the text is one. */
 export function parseAddress(text: string): string | undefined {
-  if (!text.includes(':')) return DOTTED_QUAD.test(text) ? text : undefined;
+  // ipaddr.js also reads octal, hexadecimal and short IPv4 forms, which DNS and Kubernetes do not.
+  if (!text.includes(':')) return isIPv4(text) ? text : undefined;
   return !text.includes('%') && ipaddr.IPv6.isValid(text) ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;
 }
 

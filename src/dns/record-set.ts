@@ -2,8 +2,19 @@
 export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'SRV', 'TXT'] as const;
 export type RecordType = (typeof RECORD_TYPES)[number];
 
-/** Provider-specific settings under their annotation's name, such as `aws-weight` or `cloudflare-proxied`. */
+/** Provider-specific settings, under the names of the annotations that the provider declares. */
 export type Properties = Readonly<Record<string, string>>;
+
+/**
+ * What one of a provider's own annotations does. The provider gets its value in `RecordSet.properties`.
+ *
+ * | Role          | Value         | Means                                                                 |
+ * | ------------- | ------------- | --------------------------------------------------------------------- |
+ * | `routing`     | Any text      | Part of a routing policy. It is dropped from a set with no identifier |
+ * | `multi-value` | true or false | Each address of a Service becomes a set of its own                    |
+ * | `proxy`       | true or false | The name answers with a proxy's addresses, which SRV clients can't use |
+ */
+export type AnnotationRole = 'routing' | 'multi-value' | 'proxy';
 
 /** Within a zone, name, type and set identifier tell one set from another. */
 export interface SetKey {
@@ -26,7 +37,7 @@ export interface RecordSet extends SetKey {
   readonly stored?: unknown;
 }
 
-/** Spreading would give each copy a shape of its own, which slows down all the code that reads sets. */
+/** A plain set: any other field of `key`, such as the provider's own note, is left behind. */
 export function recordSet(
   { name, type, setIdentifier }: SetKey,
   ttl: number,
@@ -34,6 +45,11 @@ export function recordSet(
   properties?: Properties,
 ): RecordSet {
   return { name, type, setIdentifier, ttl, values, properties };
+}
+
+/** Whether a look-up of a name's address ends at a set of this type. */
+export function answersWithAddresses(type: string): boolean {
+  return type === 'A' || type === 'AAAA' || type === 'CNAME';
 }
 
 export function keyOf({ name, type, setIdentifier }: SetKey): string {

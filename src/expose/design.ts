@@ -1,29 +1,27 @@
 import type { DesiredState } from '../desired/desired-state.ts';
 import type { NoticeKind } from '../desired/notice.ts';
+import type { ServiceDecision } from '../plan/deletion.ts';
+import type { NameAdmission } from '../plan/name-admission.ts';
 import type { Existing, OwnerLabels, Wanted } from './objects.ts';
 import type { Inventory } from './inventory.ts';
 import type { Gateway, Sighting, StatefulSet } from './neighbours.ts';
 
-/** What becomes of objects of ours that are not wanted. */
-export type DeletionDecision =
-  { readonly kind: 'stay' | 'confirm' } | { readonly kind: 'hold' | 'delete'; readonly reason: string };
-
-export const STAY: DeletionDecision = { kind: 'stay' };
-
 /** The objects that one annotation of one Service calls for. */
 export interface Design {
   readonly wanted: readonly Wanted[];
-  decideOn(unwanted: Existing): DeletionDecision;
+  decideOn(unwanted: Existing): ServiceDecision;
 }
 
 /** Wants nothing, and says the same of every object. */
-export function only(decision: DeletionDecision): Design {
+export function only(decision: ServiceDecision): Design {
   return { wanted: [], decideOn: () => decision };
 }
 
 /** What a design is made from, for one Service and one pass. */
 export interface Site {
   readonly desired: DesiredState;
+  /** Undefined until the zones have been tried. */
+  readonly admission: NameAdmission | undefined;
   readonly inventory: Inventory;
   readonly ownerLabels: OwnerLabels;
   /** The Service's own. */

@@ -1,6 +1,7 @@
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey, Slice, ExternalEndpoint } from '../desired/objects.ts';
-import type { ServiceState } from '../desired/service-state.ts';
+import type { Evidence } from '../plan/deletion.ts';
+import type { NameAdmission } from '../plan/name-admission.ts';
 
 /** A change to a Kubernetes object that poddns keeps, as a person reads it. */
 export interface ObjectAction {
@@ -18,18 +19,20 @@ export interface ExposerListener {
   /** All the notices that it now has for a Service. */
   onNotices(service: ServiceKey, notices: readonly Notice[]): void;
   onApplied(action: ObjectAction): void;
-  sawAnnotationGo(service: ServiceKey): boolean;
+  readonly evidence: Evidence;
 }
 
 /** The seam between the path to DNS and the module that keeps Kubernetes objects. */
 export interface Exposer {
   start(listener: ExposerListener): void;
   /** Called each time that any Service has been worked out, also when it is not published or is gone. */
-  update(key: ServiceKey, serviceState: ServiceState | undefined, slices: readonly Slice[]): void;
+  update(key: ServiceKey): void;
   /** Called after each round of planning once the zones have been tried, with the names whose holders may have changed. */
-  review(names: ReadonlySet<string>): void;
+  review(names: ReadonlySet<string>, admission: NameAdmission): void;
   /** Keeps its identity until it changes. Undefined means not known yet, which leaves the pod's records alone. */
   externalEndpoint(key: ServiceKey, podName: string): ExternalEndpoint | undefined;
+  /** The addresses of all the balancers and proxies that expose a Service. Undefined while they are being read. */
+  externalAddresses(key: ServiceKey): readonly string[] | undefined;
   /** Slices that it keeps itself, which are no input to records. */
   isOwnSlice(slice: Slice): boolean;
   /** What is left to do, and what cannot be done. */

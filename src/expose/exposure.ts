@@ -5,7 +5,8 @@ import type { ServiceState } from '../desired/service-state.ts';
 import { Groups } from '../base/groups.ts';
 import { quoted } from '../base/wording.ts';
 import { NO_EXTERNAL_ENDPOINT, rejectionOf, throughGateway, throughIngress, throughService } from './addresses.ts';
-import { only, STAY, type Design, type Site } from './design.ts';
+import { only, type Design, type Site } from './design.ts';
+import { STAY } from '../plan/deletion.ts';
 import { asClause } from './optional-informer.ts';
 import { hostsOf, type Hosts } from './hosts.ts';
 import type { WrittenKind } from './kinds.ts';
@@ -191,7 +192,7 @@ class Routing {
 
   /** A host that looks unwanted may be that of a hostname that does not parse. */
   private withKept(backend: string, hosts: readonly string[], isUnknown = false): readonly string[] {
-    const keeps = isUnknown || this.serviceState.config.hasBadName;
+    const keeps = isUnknown || this.serviceState.doubts.some(({ types }) => types?.includes('A'));
     return keeps ? [...new Set([...this.routed.get(backend), ...hosts])] : hosts;
   }
 }

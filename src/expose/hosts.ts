@@ -1,13 +1,8 @@
 import { parentOf, passesFilter } from '../dns/names.ts';
-import { parseTarget } from '../desired/annotations/reader.ts';
-import type { DesiredState } from '../desired/desired-state.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
-import { distinctSpecs } from '../desired/merge.ts';
 import { namingOf } from '../desired/naming.ts';
-import { PREDICTED_ADDRESS } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import type { HostnameSpec } from '../desired/hostname-spec.ts';
-import { mayCoexist } from '../ownership/hostname-arbiter.ts';
 import { someOf } from '../base/wording.ts';
 import type { Site } from './design.ts';
 import type { PodBackend } from './pod-backends.ts';
@@ -20,7 +15,7 @@ export interface Hosts {
   readonly byPod: ReadonlyMap<string, readonly string[]>;
 }
 
-type Claim = readonly [spec: HostnameSpec, name: string];
+type Claim = readonly [spec: HostnameSpec, name: string | undefined];
 
 const hostsByEndpoint = new WeakMap<ResolvedEndpoint, readonly Claim[]>();
 
@@ -36,12 +31,16 @@ export function hostsOf(
   const notHosts = new Set<string>();
   const taken = new Set<string>();
   const take = ([spec, name]: Claim): string[] => {
-    if (name === PREDICTED_ADDRESS) return [name];
+    if (name === undefined) return ['(not yet known)'];
     for (let above = name; above && !site.topics.has(above); above = parentOf(above)) site.topics.add(above);
     // A filter opens no route, but is no reason to close one: the name's records stay too.
     const isAllowed = routed.has(name) || passesFilter(name, site.desired.settings.domainFilter);
     // One bad host would have the API server refuse all the others with it.
-    const refusals = name.includes('_') ? notHosts : isAllowed && holds(site.desired, spec, name) ? undefined : notHeld;
+    const refusals = name.includes('_')
+      ? notHosts
+      : isAllowed && (site.admission?.wouldAdmit(spec, name) ?? true)
+        ? undefined
+        : notHeld;
     refusals?.add(name);
     if (refusals || taken.has(name)) return [];
     taken.add(name);
@@ -80,20 +79,10 @@ function claimsOf(resolvedEndpoint: ResolvedEndpoint, specs: readonly HostnameSp
   const claims =
     hostsByEndpoint.get(resolvedEndpoint) ??
     specs.flatMap((spec): Claim[] => {
-      const { names, incomplete } = namingOf(spec, endpoint, parseTarget(endpoint.address) ?? PREDICTED_ADDRESS, pod);
-      const isPredicted = incomplete && endpoint.address === PREDICTED_ADDRESS;
-      return isPredicted ? [[spec, PREDICTED_ADDRESS]] : names.map(({ name }) => [spec, name]);
+      const { names, incomplete } = namingOf(spec, endpoint, pod);
+      const isPredicted = incomplete && endpoint.isPredicted;
+      return isPredicted ? [[spec, undefined]] : names.map(({ name }) => [spec, name]);
     });
   hostsByEndpoint.set(resolvedEndpoint, claims);
   return claims;
-}
-
-/** The desired state's own verdict needs an offer at the name, and a pod has none until its route has an address. */
-function holds(desired: DesiredState, spec: HostnameSpec, name: string): boolean {
-  const { arbiter } = desired;
-  if (arbiter.blockerOf(spec, name)) return false;
-  const { namespace } = spec.service;
-  const askers = distinctSpecs(desired.candidatesAt(name)).filter((it) => !arbiter.blockerOf(it, name));
-  const holder = arbiter.strongest([...askers, spec], name) ?? spec;
-  return holder.service.namespace === namespace || (name === spec.hostname && mayCoexist(holder, spec));
 }

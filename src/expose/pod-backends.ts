@@ -1,7 +1,7 @@
 import { parseAddress } from '../dns/addresses.ts';
 import { isRouted, type ExposeOptions } from '../desired/annotations/expose-options.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
-import { PREDICTED_ADDRESS, type Labels, type Service } from '../desired/objects.ts';
+import { type Labels, type Service } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import { hasLabels } from '../desired/selector.ts';
 import { groupBy } from '../base/groups.ts';
@@ -39,8 +39,8 @@ export function rosterOf(
   { cap, exposedPods }: { cap: number; exposedPods: ReadonlySet<string> },
 ): Roster {
   const { service } = serviceState;
-  const isPod = ({ endpoint: { podName, address } }: ResolvedEndpoint): boolean =>
-    podName !== undefined && (address === PREDICTED_ADDRESS || parseAddress(address) !== undefined);
+  const isPod = ({ endpoint: { podName, address, isPredicted } }: ResolvedEndpoint): boolean =>
+    podName !== undefined && (isPredicted === true || parseAddress(address) !== undefined);
   const present = groupBy(serviceState.resolvedEndpoints.filter(isPod), ({ endpoint }) => endpoint.podName ?? '');
   const candidates = [...present].map(([pod, resolvedEndpoints]) => presentBackend(service, pod, resolvedEndpoints));
 
@@ -82,7 +82,7 @@ function inPodOrder(left: string, right: string): number {
 
 function backendName({ name }: Service, pod: string): string {
   const whole = `${name}-${pod}`;
-  return pod.endsWith(PREDICTED_ADDRESS) ? whole : distinctLabel(whole);
+  return pod.endsWith('?') ? whole : distinctLabel(whole);
 }
 
 function presentBackend(service: Service, name: string, listed: readonly ResolvedEndpoint[]): PodBackend {

@@ -7,10 +7,12 @@ import type { DesiredState } from '../desired/desired-state.ts';
 import { RESOLVE_IN_CLUSTER } from '../desired/annotations/expose-options.ts';
 import type { Notice } from '../desired/notice.ts';
 import { namespaceOf, type ServiceKey, type Slice, type ExternalEndpoint } from '../desired/objects.ts';
+import type { NameAdmission } from '../plan/name-admission.ts';
 import { Groups } from '../base/groups.ts';
 import { compareText } from '../base/wording.ts';
 import { balancerAddresses } from './addresses.ts';
-import { only, STAY, type Design, type Site, type DeletionDecision } from './design.ts';
+import { only, type Design, type Site } from './design.ts';
+import { decideForService, STAY } from '../plan/deletion.ts';
 import { Exposure } from './exposure.ts';
 import { asClause } from './optional-informer.ts';
 import { Inventory } from './inventory.ts';
@@ -39,8 +41,7 @@ export interface ExposeReconcilerOptions {
   readonly maxPods: number;
   readonly purges: boolean;
   readonly isPreview: boolean;
-  /** What the evidence allows for a Service that no longer asks for its objects: the rule that records follow. */
-  readonly decideOn: (service: ServiceKey, listener: ExposerListener) => DeletionDecision;
+  readonly prune: boolean;
 }
 
 interface State {
@@ -63,6 +64,7 @@ export class ExposeReconciler implements Exposer {
   private cancelPass: (() => void) | undefined;
   /** Until the zones have been tried, it is not known who holds which name, and nothing is planned. */
   private isReviewed = false;
+  private admission: NameAdmission | undefined;
   private isStopped = false;
 
   constructor(private readonly options: ExposeReconcilerOptions) {
@@ -104,7 +106,8 @@ export class ExposeReconciler implements Exposer {
     this.markFollowers(`Service ${key}`);
   }
 
-  review(names: ReadonlySet<string>): void {
+  review(names: ReadonlySet<string>, admission: NameAdmission): void {
+    this.admission = admission;
     if (!this.isReviewed) this.markAll();
     this.isReviewed = true;
     for (const name of names) this.markFollowers(name);
@@ -112,6 +115,15 @@ export class ExposeReconciler implements Exposer {
 
   externalEndpoint(key: ServiceKey, podName: string): ExternalEndpoint | undefined {
     return this.states.get(key)?.exposure.externalEndpoints.get(podName);
+  }
+
+  externalAddresses(key: ServiceKey): readonly string[] | undefined {
+    if (!this.inventory.isQuiet) return undefined;
+    const known = [...(this.states.get(key)?.exposure.externalEndpoints.values() ?? [])];
+    return [
+      ...this.inventory.objectsOf(key).flatMap(balancerAddresses),
+      ...known.flatMap(({ addresses }) => (addresses === 'node' ? [] : addresses)),
+    ];
   }
 
   isOwnSlice({ managedBy }: Slice): boolean {
@@ -232,6 +244,7 @@ export class ExposeReconciler implements Exposer {
     const topics = new Set<string>();
     return {
       desired: this.options.desired,
+      admission: this.admission,
       inventory,
       ownerLabels,
       objects: inventory.objectsOf(key),
@@ -274,13 +287,13 @@ export class ExposeReconciler implements Exposer {
     const slices = source.slices(key);
     // The desired state is a turn behind the source, and `update` follows.
     const isBehind = serviceState ? serviceState.service !== service : !service !== !desired.exclusion(key);
-    const decision = isBehind ? STAY : this.options.decideOn(key, this.listener);
+    const decision = isBehind ? STAY : decideForService(key, { ...this.options, evidence: this.listener.evidence });
 
     const options = serviceState?.config.expose;
     if (!options && exposure.externalEndpoints.size > 0) exposure.externalEndpoints = new Map();
     if (service && desired.exclusion(key) === 'unannotated' && service.annotations['poddns/expose']?.trim())
       site.notice('annotation', 'poddns/expose does nothing without a name; add poddns/hostname.');
-    const isExposed = options && serviceState.state === 'published' && !isBehind;
+    const isExposed = options && !serviceState.isUnread && !serviceState.doubt && !isBehind;
     const pods = isExposed ? exposure.design(serviceState, options, slices, site) : only(decision);
 
     let resolved = only(STAY);

@@ -2,10 +2,11 @@ import { isDnsName } from '../desired/addressing.ts';
 import { AnnotationReader, parseTarget } from '../desired/annotations/reader.ts';
 import { readResolveInCluster, RESOLVE_IN_CLUSTER } from '../desired/annotations/expose-options.ts';
 import { nameOf, type Answer, type Service, type Slice } from '../desired/objects.ts';
-import { readService } from '../desired/annotations/service-config.ts';
+import { exclusionOf } from '../desired/annotations/service-config.ts';
 import { groupBy } from '../base/groups.ts';
 import { compareText, quoted } from '../base/wording.ts';
-import { only, STAY, type Design, type Site, type DeletionDecision } from './design.ts';
+import { only, type Design, type Site } from './design.ts';
+import { STAY, type ServiceDecision } from '../plan/deletion.ts';
 import { asClause } from './optional-informer.ts';
 import { distinctLabel, NOTES, noteOn, type Wanted } from './objects.ts';
 import { familyOf, sliceShape } from './shapes.ts';
@@ -22,12 +23,12 @@ export function designResolved(
   service: Service | undefined,
   slices: readonly Slice[],
   site: Site,
-  { answer, whenExcluded }: { answer: LookUp; whenExcluded: DeletionDecision },
+  { answer, whenExcluded }: { answer: LookUp; whenExcluded: ServiceDecision },
 ): Design {
   const { settings } = site.desired;
-  const reading = service && readService(service, settings);
-  if (!reading || reading.excluded === 'filtered' || reading.excluded === 'other-controller') return only(whenExcluded);
-  if (!reading.excluded && reading.faults.length > 0) return only(STAY);
+  const exclusion = service && exclusionOf(service, settings);
+  if (!service || exclusion === 'filtered' || exclusion === 'other-controller') return only(whenExcluded);
+  if (site.desired.serviceState(service.key)?.doubt?.reason === 'invalid') return only(STAY);
   const reader = new AnnotationReader(service.annotations, settings.annotationPrefixes);
   if (!readResolveInCluster(reader, service, settings)) {
     // Under a prefix that is not read, it is what a wrong --annotation-prefix looks like.

@@ -1,9 +1,11 @@
 import pLimit from 'p-limit';
 import { backoffMs, sleep } from '../base/clock.ts';
 import {
+  GONE,
   nameOf,
   namespaceOf,
   type Labels,
+  type Listers,
   type Node,
   type Pod,
   type Service,
@@ -11,14 +13,18 @@ import {
   type Slice,
 } from '../desired/objects.ts';
 import { Groups } from '../base/groups.ts';
-import { hasStatus, NODES, SERVICES, SLICES, type ClusterError } from './api.ts';
+import { hasStatus, NODES, PODS, SERVICES, SLICES, type ClusterError } from './api.ts';
 import { Informer, type InformerEnvironment } from './informer.ts';
-import { PodWatches } from './pod-watches.ts';
-import type { RawNode, RawService, RawSlice } from './schemas.ts';
+import { DirectReads } from './direct-reads.ts';
+import type { NodeUse } from '../desired/service-state.ts';
+import { PodWatches, UNFINISHED } from './pod-watches.ts';
+import type { RawNode, RawPod, RawService, RawSlice } from './schemas.ts';
 import type { Source } from './source.ts';
-import { SLICE_CONTROLLER, trimNode, trimService, trimSlice } from './trim.ts';
+import { SLICE_CONTROLLER, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
 
 const CONCURRENT_CONFIRMATIONS = 8;
+/** The slice controller gives a new Service a slice well within this time. */
+const SLICE_PATIENCE_MS = 10_000;
 const EVERY_POD: Labels = {};
 
 type AnyInformer = Pick<Informer<never, never>, 'hasSynced' | 'isStuck' | 'stop'>;
@@ -39,8 +45,13 @@ export class LiveSource implements Source {
   private readonly podWatches: PodWatches;
   private nodes: Informer<RawNode, Node> | undefined;
   private readonly required = new Set<ServiceKey>();
-  /** For each Service that needs Nodes, those that it read when it was last worked out. */
-  private readonly nodesRead = new Map<ServiceKey, Set<string>>();
+  /** For each Service that uses Nodes, those that it read when it was last worked out. */
+  private readonly nodesRead = new Map<ServiceKey, { isNeeded: boolean; names: Set<string> }>();
+  private areNodesForbidden = false;
+  private readonly directReads: DirectReads;
+  /** Services that have a selector but no slice, each with when its wait ends. */
+  private readonly sliceWaits = new Map<ServiceKey, { endsAt: number; cancel: () => void }>();
+  private readonly lostSlices = new WeakSet<Service>();
   /** By pod key, the slices of published Services that refer to it. */
   private readonly podUsers = new Map<string, readonly Slice[]>();
   private readonly absent = new Set<ServiceKey>();
@@ -51,6 +62,7 @@ export class LiveSource implements Source {
     private readonly environment: InformerEnvironment,
     private readonly options: LiveSourceOptions,
   ) {
+    this.directReads = new DirectReads(environment, this.stopping.signal, (service) => this.onChange(service));
     this.podWatches = new PodWatches(environment, {
       annotationPrefixes: options.annotationPrefixes,
       isClusterWide: options.namespaces.length === 0,
@@ -84,6 +96,8 @@ export class LiveSource implements Source {
   stop(): void {
     this.stopping.abort();
     this.podWatches.stop();
+    this.directReads.stop();
+    for (const { cancel } of this.sliceWaits.values()) cancel();
     for (const informer of [...this.baseInformers, this.nodes]) informer?.stop();
   }
 
@@ -92,7 +106,14 @@ export class LiveSource implements Source {
   }
 
   get isQuiet(): boolean {
-    return this.hasSynced && this.podWatches.isQuiet && this.nodes?.hasSynced !== false && this.confirming.size === 0;
+    const hasNodes = this.nodes?.hasSynced !== false || (this.areNodesForbidden && !this.areNodesNeeded);
+    return (
+      this.hasSynced && this.podWatches.isQuiet && hasNodes && this.directReads.isQuiet && this.confirming.size === 0
+    );
+  }
+
+  private get areNodesNeeded(): boolean {
+    return [...this.nodesRead.values()].some(({ isNeeded }) => isNeeded);
   }
 
   get isStuck(): boolean {
@@ -111,12 +132,14 @@ export class LiveSource implements Source {
     return [...this.slicesByService.get(key)];
   }
 
-  require(service: Service, needsNodes: boolean): boolean {
+  require(service: Service, nodeUse: NodeUse): boolean {
     const { key, namespace, selector } = service;
     const slices = this.slices(key);
     if (!this.required.has(key)) for (const slice of slices) this.indexPods(undefined, slice);
     this.required.add(key);
-    this.useNodes(key, needsNodes);
+    this.useNodes(key, nodeUse);
+    this.directReads.beginPass(key);
+    if (slices.length > 0) this.endSliceWait(key);
 
     // Only the slice controller is sure to list the pods that the selector matches, and no others.
     const hasStrays = slices.some(
@@ -125,23 +148,54 @@ export class LiveSource implements Source {
     const demand = hasStrays ? EVERY_POD : selector;
     if (!demand) this.podWatches.release(key);
     const hasPods = !demand || this.podWatches.require(key, { namespace, selector: demand });
-    return hasPods && (!needsNodes || this.nodes?.hasSynced === true);
+    return hasPods && (nodeUse !== 'needed' || this.nodes?.hasSynced === true);
   }
 
   release(key: ServiceKey): void {
     if (!this.required.delete(key)) return;
     for (const slice of this.slicesByService.get(key)) this.indexPods(slice, undefined);
     this.podWatches.release(key);
-    this.useNodes(key, false);
+    this.useNodes(key, 'none');
+    this.directReads.release(key);
+    this.endSliceWait(key);
   }
 
-  pod({ key, namespace }: Service, name: string): Pod | undefined {
-    return this.podWatches.pod(key, `${namespace}/${name}`);
+  hasWaitedForSlice(service: Service): boolean {
+    const { clock, follows } = this.environment;
+    const { key, createdAt } = service;
+    let wait = this.sliceWaits.get(key);
+    if (!wait) {
+      // A slice that somebody deletes is made again as quickly as a new Service's.
+      const ageMs = this.lostSlices.has(service) ? 0 : Math.max(0, clock.now() - createdAt);
+      const leftMs = SLICE_PATIENCE_MS - ageMs;
+      const cancel = follows && leftMs > 0 ? clock.after(leftMs + 1, () => this.onChange(key)) : () => undefined;
+      this.sliceWaits.set(key, (wait = { endsAt: clock.elapsed() + leftMs, cancel }));
+    }
+    return clock.elapsed() >= wait.endsAt;
   }
 
-  node({ key }: Service, name: string): Node | undefined {
-    this.nodesRead.get(key)?.add(name);
-    return this.nodes?.items.get(name);
+  private endSliceWait(key: ServiceKey): void {
+    this.sliceWaits.get(key)?.cancel();
+    this.sliceWaits.delete(key);
+  }
+
+  pod({ key, namespace }: Service, name: string, uid: string | undefined): ReturnType<Listers['pod']> {
+    const watched = this.podWatches.pod(key, `${namespace}/${name}`);
+    if (watched && (!uid || watched.uid === uid)) return watched;
+    return this.directReads.find<RawPod, Pod>(key, `Pod ${name} ${uid}`, {
+      collection: { ...PODS, namespace },
+      name,
+      fieldSelector: UNFINISHED,
+      trim: (raw) => (!uid || raw.metadata.uid === uid ? trimPod(raw, this.options.annotationPrefixes) : undefined),
+    });
+  }
+
+  node({ key }: Service, name: string): ReturnType<Listers['node']> {
+    this.nodesRead.get(key)?.names.add(name);
+    // An installation that may not read Nodes has published none of their addresses.
+    if (!this.nodes?.hasSynced) return this.areNodesForbidden ? GONE : undefined;
+    const read = { collection: NODES, name, trim: trimNode };
+    return this.nodes.items.get(name) ?? this.directReads.find<RawNode, Node>(key, `Node ${name}`, read);
   }
 
   coversNamespace(namespace: string): boolean {
@@ -201,6 +255,8 @@ export class LiveSource implements Source {
   private putSlice(before: Slice | undefined, after: Slice | undefined): void {
     if (before) this.slicesByService.delete(before.serviceKey, before);
     if (after) this.slicesByService.add(after.serviceKey, after);
+    const loser = before && !after && this.services.get(before.serviceKey);
+    if (loser) this.lostSlices.add(loser);
     const [left, joined] = [before, after].map((slice) =>
       slice && this.required.has(slice.serviceKey) ? slice : undefined,
     );
@@ -225,25 +281,35 @@ export class LiveSource implements Source {
     for (const key of keysOf(after)) this.podUsers.set(key, this.podUsers.get(key)?.concat(alone) ?? alone);
   }
 
-  private useNodes(key: ServiceKey, needsNodes: boolean): void {
-    if (needsNodes) this.nodesRead.set(key, new Set());
-    else this.nodesRead.delete(key);
+  private useNodes(key: ServiceKey, nodeUse: NodeUse): void {
+    if (nodeUse === 'none') this.nodesRead.delete(key);
+    else this.nodesRead.set(key, { isNeeded: nodeUse === 'needed', names: new Set() });
     if (this.nodesRead.size === 0) {
       this.nodes?.stop();
       this.nodes = undefined;
       return;
     }
     const tellUsers = (nodeName?: string): void => {
-      for (const [user, read] of this.nodesRead) if (!nodeName || read.has(nodeName)) this.onChange(user);
+      for (const [user, { names }] of this.nodesRead) if (!nodeName || names.has(nodeName)) this.onChange(user);
     };
-    this.nodes ??= new Informer<RawNode, Node>(this.environment, {
-      collection: NODES,
-      trim: trimNode,
-      onChange: (before, after) => {
-        if (this.nodes?.hasSynced) tellUsers((after ?? before)?.key);
+    const onError: InformerEnvironment['onError'] = (error, resource, failures) => {
+      const isForbidden = hasStatus(error, 403);
+      if (!isForbidden || this.areNodesNeeded) this.environment.onError(error, resource, failures);
+      if (!isForbidden || this.areNodesForbidden) return;
+      this.areNodesForbidden = true;
+      tellUsers();
+    };
+    this.nodes ??= new Informer<RawNode, Node>(
+      { ...this.environment, onError },
+      {
+        collection: NODES,
+        trim: trimNode,
+        onChange: (before, after) => {
+          if (this.nodes?.hasSynced) tellUsers((after ?? before)?.key);
+        },
+        onSynced: tellUsers,
       },
-      onSynced: tellUsers,
-    });
+    );
   }
 }
 

@@ -9,7 +9,7 @@ import { trimPod } from './trim.ts';
 const MOST_WATCHES = 32;
 const MOST_WATCHES_IN_A_NAMESPACE = 4;
 const LONGEST_VALUE_LIST = 2000;
-const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
+export const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 
 /** The pods that one Service needs. An empty selector needs all of the namespace's. */
 export interface Demand {

@@ -106,7 +106,7 @@ export class Resolver {
     const isFull =
       (!followed && this.followed.size >= RESOLVER_LIMITS.names) ||
       this.namesByUser.get(user).size >= RESOLVER_LIMITS.namesPerUser;
-    if (isFull && !this.namesByUser.get(user).has(name)) return void this.overLimit.add(user);
+    if (isFull && !this.namesByUser.get(user).has(name)) return (this.overLimit.add(user), 'failed');
     this.users.add(name, user);
     this.namesByUser.add(user, name);
     if (!followed) {
@@ -118,7 +118,7 @@ export class Resolver {
         this.onChange(user);
       });
     }
-    return followed.addresses;
+    return followed.addresses ?? (followed.problem === undefined ? undefined : 'failed');
   }
 
   private async refresh(name: string, followed: Followed): Promise<void> {
@@ -138,7 +138,10 @@ export class Resolver {
         1000 *
         Math.max(RESOLVER_LIMITS.shortestTtl, Math.min(RESOLVER_LIMITS.longestTtl, ...records.map(({ ttl }) => ttl)));
     } catch (error) {
-      const reason = (error as NodeJS.ErrnoException).code ?? messageOf(error);
+      const { code } = error as NodeJS.ErrnoException;
+      const reason = code ?? messageOf(error);
+      // The server has answered that there is no address, so whatever an earlier run published is not this name's.
+      if (code === undefined || code === 'ENOTFOUND') followed.addresses ??= [];
       followed.problem = `the look-up of ${name} failed (${reason}), so its last good answer is kept; check the name and --resolver.`;
       waitMs = backoffMs(clock, ++followed.failures, 1000);
     }

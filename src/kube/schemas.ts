@@ -84,6 +84,7 @@ export const serviceSchema = z.object({
       ),
       publishNotReadyAddresses: flag,
       externalName: text,
+      externalIPs: list(z.string()),
       loadBalancerSourceRanges: list(z.string()),
     }),
   ),

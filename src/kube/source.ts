@@ -1,4 +1,5 @@
-import type { Node, Pod, Service, ServiceKey, Slice } from '../desired/objects.ts';
+import type { NodeUse } from '../desired/service-state.ts';
+import type { Listers, Service, ServiceKey, Slice } from '../desired/objects.ts';
 
 /** Where Services and what they refer to come from: a cluster's watches, or manifests. */
 export interface Source {
@@ -15,10 +16,12 @@ export interface Source {
   service(key: ServiceKey): Service | undefined;
   slices(key: ServiceKey): readonly Slice[];
   /** Starts reading the Pods and Nodes that a published Service needs. Returns whether they have synced. */
-  require(service: Service, needsNodes: boolean): boolean;
+  require(service: Service, nodeUse: NodeUse): boolean;
+  /** For a Service with a selector and no slice: whether the slice controller has had time to make one. */
+  hasWaitedForSlice?(service: Service): boolean;
   release(key: ServiceKey): void;
-  pod(service: Service, name: string): Pod | undefined;
-  node(service: Service, name: string): Node | undefined;
+  pod(service: Service, name: string, uid: string | undefined): ReturnType<Listers['pod']>;
+  node(service: Service, name: string): ReturnType<Listers['node']>;
 
   coversNamespace(namespace: string): boolean;
   absence(key: ServiceKey): 'confirmed' | 'unconfirmed' | 'not-in-input';

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   NETWORK_STATUS_ANNOTATION,
   READINESS_GATE,
@@ -9,6 +10,7 @@ import {
   type Service,
   type Slice,
 } from '../desired/objects.ts';
+import { isTargetKey } from '../desired/inputs.ts';
 import type { RawEndpoint, RawNode, RawPod, RawService, RawSlice } from './schemas.ts';
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
@@ -54,6 +56,7 @@ export function trimService(raw: RawService): Service {
     publishNotReadyAddresses: spec?.publishNotReadyAddresses ?? false,
     externalName: spec?.externalName,
     balancer: status?.loadBalancer?.ingress?.flatMap(({ ip, hostname }) => ip || hostname || []) ?? NONE,
+    externalIPs: spec?.externalIPs ?? NONE,
     sourceRanges: spec?.loadBalancerSourceRanges ?? NONE,
   };
 }
@@ -78,7 +81,7 @@ export function trimSlice(raw: RawSlice, before?: Slice): Slice | undefined {
     serviceKey: `${namespace}/${serviceName}`,
     managedBy: labels[MANAGED_BY_LABEL],
     addressType: raw.addressType ?? '',
-    ports: before && isSameData(before.ports, ports) ? before.ports : ports,
+    ports: before && isDeepStrictEqual(before.ports, ports) ? before.ports : ports,
     endpoints,
   };
 }
@@ -105,7 +108,7 @@ export function isSameData(left: unknown, right: unknown): boolean {
 export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod {
   const { metadata, spec, status } = raw;
   const isRead = (key: string): boolean =>
-    key === NETWORK_STATUS_ANNOTATION || annotationPrefixes.some((it) => key.startsWith(it));
+    key === NETWORK_STATUS_ANNOTATION || isTargetKey(key) || annotationPrefixes.some((it) => key.startsWith(it));
   const hostPorts = hostPortsOf(spec?.initContainers, hostPortsOf(spec?.containers, []));
   const hasGate = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE) ?? false;
   return {

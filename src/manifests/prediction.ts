@@ -1,4 +1,4 @@
-import { PREDICTED_ADDRESS, type Endpoint, type Pod, type Port, type Service, type Slice } from '../desired/objects.ts';
+import { type Endpoint, type Pod, type Port, type Service, type Slice } from '../desired/objects.ts';
 import { hasLabels } from '../desired/selector.ts';
 import type { RawPod, RawWorkload } from '../kube/schemas.ts';
 import { trimPod } from '../kube/trim.ts';
@@ -30,7 +30,8 @@ export function predictionFor(
     if (selected.length === 0 && everyPod.length > 0) continue;
     for (const raw of selected) pods.push(trimPod(raw, annotationPrefixes));
     const endpoints = selected.map(({ metadata }): Endpoint => ({
-      address: PREDICTED_ADDRESS,
+      address: '',
+      isPredicted: true,
       ready: true,
       podName: metadata.name,
     }));
@@ -52,9 +53,7 @@ function podsOf({ kind, metadata: { name, namespace }, spec }: RawWorkload): Raw
   const { metadata, spec: podSpec } = spec?.template ?? {};
   const replicas = spec?.replicas ?? 1;
   if (kind !== 'StatefulSet')
-    return replicas > 0
-      ? [{ metadata: { ...metadata, namespace, name: `${name}-${PREDICTED_ADDRESS}` }, spec: podSpec }]
-      : [];
+    return replicas > 0 ? [{ metadata: { ...metadata, namespace, name: `${name}-?` }, spec: podSpec }] : [];
   return Array.from({ length: replicas }, (_, index) => {
     const ordinal = String(index + (spec?.ordinals?.start ?? 0));
     const podName = `${name}-${ordinal}`;

@@ -1,110 +1,125 @@
-import { isWithin, parentOf } from '../dns/names.ts';
-import { Groups } from '../base/groups.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
 import { olderFirst, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { isWithin, parentOf } from '../dns/names.ts';
 
-/** What the zones say about who was there first. */
+/** What the zones' markers say about who was there first. */
 export interface ExistingOwners {
   /** Whether a marker for this very name names a Service of the namespace. */
-  ownedSets(name: string, namespace: string): boolean;
-  /** Whether the request's Service has a marker for any name under its hostname. */
+  owns(name: string, namespace: string): boolean;
+  /** Whether the spec's Service has a marker for any name under its hostname. */
   isEstablished(spec: HostnameSpec): boolean;
   isApex(name: string): boolean;
 }
 
-export const NO_EXISTING_OWNERS: ExistingOwners = {
-  ownedSets: () => false,
-  isEstablished: () => false,
-  isApex: (name) => !parentOf(name).includes('.'),
-};
+/** Another namespace's spec, and the name by which it keeps a spec from publishing. */
+export interface Objection {
+  readonly holder: HostnameSpec;
+  readonly heldName: string;
+}
 
-/** Which namespace holds each hostname, and so may publish at and under it. */
+/** Decides which namespace holds each hostname, and so may publish at and under it. */
 export class HostnameArbiter {
-  existingOwners = NO_EXISTING_OWNERS;
-  private readonly specs = new Groups<string, HostnameSpec>();
   private readonly holders = new Map<string, HostnameSpec>();
 
-  add(spec: HostnameSpec): void {
-    if (spec.holdsHostname) this.specs.add(spec.hostname, spec);
-  }
+  constructor(private readonly desired: DesiredState) {}
 
-  remove(spec: HostnameSpec): void {
-    this.specs.delete(spec.hostname, spec);
-  }
-
-  specsFor(hostname: string): ReadonlySet<HostnameSpec> {
-    return this.specs.get(hostname);
-  }
-
-  /** Decides the holder afresh. Returns whether that changes who may publish. */
-  settle(hostname: string): boolean {
+  /** Decides a hostname's holder afresh. Returns whether that changes who may publish. */
+  settle(hostname: string, owners: ExistingOwners): boolean {
     const before = this.holders.get(hostname);
-    const specs = this.specs.get(hostname);
+    const specs = this.desired.specsFor(hostname);
     if (!before && specs.size === 0) return false;
-    const holder = this.strongest([...specs], hostname);
+    const holder = strongest([...specs], hostname, owners);
     if (holder) this.holders.set(hostname, holder);
     else this.holders.delete(hostname);
     return before?.service.namespace !== holder?.service.namespace || before?.config.shared !== holder?.config.shared;
   }
 
-  /** Of requests for one name: the oldest of the namespace in the markers, or else the oldest. */
-  strongest(specs: readonly HostnameSpec[], name: string): HostnameSpec | undefined {
-    const contested = specs.some(({ service }) => service.namespace !== specs[0]?.service.namespace);
-    const standing = (spec: HostnameSpec): number => {
-      if (!contested) return 0;
-      if (this.existingOwners.ownedSets(name, spec.service.namespace)) return 2;
-      return Number(spec.hostname === name && this.existingOwners.isEstablished(spec));
-    };
-    let best: HostnameSpec | undefined;
+  /** Of the specs that ask for one name, those that may not have it. Pods' names cannot be shared between namespaces. */
+  objections(
+    specs: readonly HostnameSpec[],
+    name: string,
+    isPodName: boolean,
+    owners: ExistingOwners,
+  ): Map<HostnameSpec, Objection> {
+    const objections = new Map<HostnameSpec, Objection>();
     for (const spec of specs) {
-      if (!best || (standing(best) - standing(spec) || olderFirst(spec, best)) < 0) best = spec;
+      const holder = this.blockerOf(spec, name, owners);
+      if (holder) objections.set(spec, { holder, heldName: holder.hostname });
     }
-    return best;
+    if (specs.length - objections.size < 2) return objections;
+    const rivals = specs.filter((spec) => !objections.has(spec));
+    const holder = strongest(rivals, name, owners) as HostnameSpec;
+    for (const spec of rivals) {
+      const isAllowed = isPodName ? holder.service.namespace === spec.service.namespace : mayCoexist(holder, spec);
+      if (!isAllowed) objections.set(spec, { holder, heldName: name });
+    }
+    return objections;
   }
 
-  /** The request of another namespace whose hostname keeps this one from publishing `name`. */
-  blockerOf(spec: HostnameSpec, name: string): HostnameSpec | undefined {
-    const blocker = this.blockerOfHostname(spec);
+  /** The spec of another namespace whose hostname keeps this one from publishing `name`. */
+  private blockerOf(spec: HostnameSpec, name: string, owners: ExistingOwners): HostnameSpec | undefined {
+    const blocker = this.blockerOfHostname(spec, owners);
     if (blocker || (spec.holdsHostname && name === spec.hostname)) return blocker;
     for (let above = name; above; above = parentOf(above)) {
       if (spec.holdsHostname && above === spec.hostname) break;
-      const holder = this.holderAbove(above);
+      const holder = this.holderAbove(above, owners);
       if (!holder) continue;
       if (mayCoexist(holder, spec)) break;
       const wasFirst = isWithin(spec.hostname, above)
-        ? this.existingOwners.isEstablished(spec)
-        : this.existingOwners.ownedSets(name, spec.service.namespace);
-      if (!wasFirst && this.outranks(holder, spec)) return holder;
+        ? owners.isEstablished(spec)
+        : owners.owns(name, spec.service.namespace);
+      if (!wasFirst && outranks(holder, spec, owners)) return holder;
     }
     return undefined;
   }
 
-  private blockerOfHostname(spec: HostnameSpec): HostnameSpec | undefined {
+  private blockerOfHostname(spec: HostnameSpec, owners: ExistingOwners): HostnameSpec | undefined {
     if (!spec.holdsHostname) return undefined;
     const rival = this.holders.get(spec.hostname);
     if (rival && !mayCoexist(rival, spec)) return rival;
     for (let above = parentOf(spec.hostname); above; above = parentOf(above)) {
-      const holder = this.holderAbove(above);
+      const holder = this.holderAbove(above, owners);
       if (!holder) continue;
       if (holder.service.namespace === spec.service.namespace) break;
-      if (!this.existingOwners.isEstablished(spec) && this.outranks(holder, spec)) return holder;
+      if (!owners.isEstablished(spec) && outranks(holder, spec, owners)) return holder;
     }
     return undefined;
   }
 
-  /** Holding a zone's apex does not hold the whole zone. */
-  private holderAbove(hostname: string): HostnameSpec | undefined {
+  /** A Service named after the zone itself (`example.com`) does not stop others from using `db.example.com`. */
+  private holderAbove(hostname: string, owners: ExistingOwners): HostnameSpec | undefined {
     const holder = this.holders.get(hostname);
-    return holder && !this.existingOwners.isApex(hostname) && !this.blockerOfHostname(holder) ? holder : undefined;
-  }
-
-  private outranks(holder: HostnameSpec, spec: HostnameSpec): boolean {
-    return olderFirst(holder, spec) < 0 || this.existingOwners.isEstablished(holder);
+    return holder && !owners.isApex(hostname) && !this.blockerOfHostname(holder, owners) ? holder : undefined;
   }
 }
 
-export function mayCoexist(holder: HostnameSpec, other: HostnameSpec): boolean {
+/** Of specs for one name: the oldest of the namespace in the markers, or else the oldest. */
+function strongest(specs: readonly HostnameSpec[], name: string, owners: ExistingOwners): HostnameSpec | undefined {
+  const isContested = spanNamespaces(specs);
+  const strengthOf = (spec: HostnameSpec): number => {
+    if (!isContested) return 0;
+    if (owners.owns(name, spec.service.namespace)) return 2;
+    return Number(spec.hostname === name && owners.isEstablished(spec));
+  };
+  let best: HostnameSpec | undefined;
+  for (const spec of specs)
+    if (!best || (strengthOf(best) - strengthOf(spec) || olderFirst(spec, best)) < 0) best = spec;
+  return best;
+}
+
+function outranks(holder: HostnameSpec, spec: HostnameSpec, owners: ExistingOwners): boolean {
+  return olderFirst(holder, spec) < 0 || owners.isEstablished(holder);
+}
+
+function mayCoexist(holder: HostnameSpec, other: HostnameSpec): boolean {
   return (
     holder.service.namespace === other.service.namespace ||
     (holder.config.shared && other.config.shared && holder.hostname === other.hostname)
   );
+}
+
+export function spanNamespaces(specs: Iterable<HostnameSpec>): boolean {
+  let first: string | undefined;
+  for (const { service } of specs) if ((first ??= service.namespace) !== service.namespace) return true;
+  return false;
 }

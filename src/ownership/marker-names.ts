@@ -41,13 +41,14 @@ export class MarkerNames {
     };
   }
 
-  /** Where we write: external-dns's place if that is legal and unambiguous, else our own. Undefined if too long. */
-  markerNameOf(name: string, type: string, mayWriteAt: (markerName: string) => boolean): string | undefined {
+  /** Where a set's marker may be written: at external-dns's name if that is legal and unambiguous, then at our own. */
+  choicesFor(name: string, type: string, mayWriteAt: (markerName: string) => boolean): string[] {
+    const reserved = `_poddns-${type.toLowerCase()}.${isWildcard(name) ? `_wildcard${name.slice(1)}` : name}`;
     const usual = this.externalDnsNameOf(name, type);
-    const marked = usual && isLegalName(usual) && !isWildcard(usual) && mayWriteAt(usual) && this.markedBy(usual);
-    if (marked && marked.name === name && marked.type === type) return usual;
-    const fallback = `_poddns-${type.toLowerCase()}.${isWildcard(name) ? `_wildcard${name.slice(1)}` : name}`;
-    return isLegalName(fallback) && this.markedBy(fallback)?.name === name ? fallback : undefined;
+    return (usual && !isWildcard(usual) && mayWriteAt(usual) ? [usual, reserved] : [reserved]).filter((markerName) => {
+      const marked = isLegalName(markerName) ? this.markedBy(markerName) : undefined;
+      return marked?.name === name && marked.type === type;
+    });
   }
 
   externalDnsNameOf(name: string, type: string): string | undefined {
@@ -60,25 +61,35 @@ export class MarkerNames {
     return this.wrap(name, this.legacyForm);
   }
 
-  /** The set that a marker at this place vouches for. */
+  /** The set that a marker at this name vouches for. */
   markedBy(markerName: string): Marked | undefined {
     const fallback = markerName[0] === '_' ? FALLBACK.exec(markerName) : null;
     if (fallback) {
       const [, word = '', rest = ''] = fallback;
       return { name: rest.replace(/^_wildcard\./, '*.'), type: word.toUpperCase() as RecordType };
     }
-    const { wildcardReplacement } = this.affixes;
-    for (const { type, before, after } of this.forms) {
-      if (!markerName.startsWith(before)) continue;
-      const tail = markerName.slice(before.length);
-      const labelLength = tail.indexOf('.') - firstLabelOf(after).length;
-      if (labelLength < 1) continue;
-      if (!after && !wildcardReplacement) return { name: tail, type };
-      if (!tail.startsWith(`${after}.`, labelLength)) continue;
-      const label = tail.slice(0, labelLength);
-      return { name: (label === wildcardReplacement ? '*' : label) + tail.slice(labelLength + after.length), type };
+    for (const form of this.forms) {
+      const name = this.unwrap(markerName, form);
+      if (name) return { name, type: form.type };
     }
     return undefined;
+  }
+
+  /** The name that a legacy marker at this name would vouch for. */
+  legacyMarkedBy(markerName: string): string | undefined {
+    return this.unwrap(markerName, this.legacyForm);
+  }
+
+  private unwrap(markerName: string, { before, after }: Form): string | undefined {
+    if (!markerName.startsWith(before)) return undefined;
+    const { wildcardReplacement } = this.affixes;
+    const tail = markerName.slice(before.length);
+    const labelLength = tail.indexOf('.') - firstLabelOf(after).length;
+    if (labelLength < 1) return undefined;
+    if (!after && !wildcardReplacement) return tail;
+    if (!tail.startsWith(`${after}.`, labelLength)) return undefined;
+    const label = tail.slice(0, labelLength);
+    return (label === wildcardReplacement ? '*' : label) + tail.slice(labelLength + after.length);
   }
 
   private wrap(name: string, { before, after }: Form): string {

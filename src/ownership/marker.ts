@@ -17,16 +17,14 @@ export interface Claim {
   readonly cluster?: string | undefined;
   /** `service/NS/NAME`, or whatever else external-dns published. */
   readonly resource: string;
+  /** `NS/NAME`, in a claim that was read, if the resource is a Service. */
+  readonly service?: string | undefined;
   /** The name cannot come back, so it is never parked. */
   readonly ephemeral?: boolean | undefined;
   /** When a parked set is deleted, in seconds since 1970. */
   readonly parkedUntil?: number | undefined;
   /** Present when other owners may add to the set: this owner's TTL, and a digest of each of its values. */
   readonly share?: { readonly ttl: number; readonly digests: readonly string[] } | undefined;
-}
-
-export function serviceOf({ resource }: Claim): string | undefined {
-  return /^service\/([^/]+\/[^/]+)$/.exec(resource)?.[1];
 }
 
 export function resourceFor(serviceKey: string): string {
@@ -72,6 +70,7 @@ export function parseClaim(value: string, aesKey?: Buffer): Claim | undefined {
     owner: field('owner') ?? '',
     cluster: field('cluster'),
     resource: field('resource') ?? '',
+    service: /^service\/([^/]+\/[^/]+)$/.exec(field('resource') ?? '')?.[1],
     ephemeral: field('linger') === 'none' || undefined,
     parkedUntil: number('parked-until'),
     share: ttl === undefined ? undefined : { ttl, digests: field('shared-values')?.split('.').filter(Boolean) ?? [] },

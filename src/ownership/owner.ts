@@ -1,4 +1,4 @@
-import { formatClaim, OWNER_PREFIX, parseClaim, resourceFor, serviceOf, type Claim } from './marker.ts';
+import { formatClaim, OWNER_PREFIX, parseClaim, resourceFor, type Claim } from './marker.ts';
 import { MarkerNames, type Affixes } from './marker-names.ts';
 
 const REMEMBERED_CLAIMS = 4096;
@@ -19,8 +19,8 @@ export class Owner {
   readonly markerNames: MarkerNames;
   /** All the markers of one Service have the same text. */
   private readonly claims = new Map<string, Claim>();
-  private readonly services = new WeakMap<Claim, string | undefined>();
-  private lastWritten: { service: string; cluster: string; ephemeral: boolean; text: string } | undefined;
+  private lastWritten:
+    { service: string; cluster: string | undefined; ephemeral: boolean | undefined; text: string } | undefined;
 
   constructor(readonly settings: OwnerSettings) {
     this.name = OWNER_PREFIX + settings.id;
@@ -36,20 +36,26 @@ export class Owner {
     return claim;
   }
 
-  /** The Service for which we hold a claim, if we do. */
-  serviceHeld(claim: Claim): string | undefined {
-    if (!this.services.has(claim)) this.services.set(claim, this.holds(claim) ? serviceOf(claim) : undefined);
-    return this.services.get(claim);
+  /** The text of our claim for a Service, in place of `before`. */
+  write(
+    service: string,
+    before: Claim | undefined,
+    fields: Pick<Claim, 'ephemeral' | 'parkedUntil' | 'share'>,
+  ): string {
+    // A preview from files speaks for whichever cluster wrote the marker.
+    const cluster = before && this.holds(before) ? before.cluster : this.settings.cluster;
+    const { ephemeral, parkedUntil, share } = fields;
+    const format = (): string => formatClaim({ owner: this.name, cluster, resource: resourceFor(service), ...fields });
+    if (share || parkedUntil !== undefined) return format();
+    // A Service's markers all have one text and are planned together, so they can share one string.
+    const last = this.lastWritten;
+    if (last?.service === service && last.cluster === cluster && last.ephemeral === ephemeral) return last.text;
+    return (this.lastWritten = { service, cluster, ephemeral, text: format() }).text;
   }
 
-  /** Our claim for a Service. Its markers have one text and are planned together, so they can share one string. */
-  write(service: string, cluster: string, ephemeral: boolean, share: Claim['share']): string {
-    const last = this.lastWritten;
-    if (!share && last?.service === service && last.cluster === cluster && last.ephemeral === ephemeral)
-      return last.text;
-    const text = formatClaim({ owner: this.name, cluster, resource: resourceFor(service), ephemeral, share });
-    if (!share) this.lastWritten = { service, cluster, ephemeral, text };
-    return text;
+  /** Whether the claim's set is ours to change: the claim is ours, or that of a poddns that we replace. */
+  controls(claim: Claim): boolean {
+    return this.holds(claim) || (claim.cluster !== undefined && this.settings.migrateFrom.includes(claim.owner));
   }
 
   holds(claim: Claim): boolean {
@@ -57,15 +63,14 @@ export class Owner {
     return claim.owner === this.name && claim.cluster !== undefined && (anyCluster || claim.cluster === cluster);
   }
 
-  /** Whether the claim is of an owner that hands over to us, whichever resource it names. */
+  /** Whether the claim is of an external-dns that hands over to us, whichever resource it names. */
   succeeds(claim: Claim): boolean {
     const { id, migrateFrom } = this.settings;
-    const isExternalDnsWithOurId = claim.owner === id && claim.cluster === undefined;
-    return !this.holds(claim) && (isExternalDnsWithOurId || migrateFrom.includes(claim.owner));
+    return claim.cluster === undefined && (claim.owner === id || migrateFrom.includes(claim.owner));
   }
 
   mayAdopt(claim: Claim, askingServices: readonly string[]): boolean {
-    return this.succeeds(claim) && askingServices.includes(serviceOf(claim) ?? '');
+    return this.succeeds(claim) && askingServices.includes(claim.service ?? '');
   }
 
   /** Of two markers on one set, the higher owner withdraws. external-dns never does. */

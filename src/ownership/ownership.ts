@@ -1,10 +1,11 @@
+import { quoted } from '../base/wording.ts';
+import type { ServiceKey } from '../desired/objects.ts';
 import type { RecordSet, SetKey } from '../dns/record-set.ts';
 import { OWNER_PREFIX, type Claim } from './marker.ts';
 import type { Owner } from './owner.ts';
-import type { ServiceKey } from '../desired/objects.ts';
-import { quoted } from '../base/wording.ts';
 import type { ZoneContents } from './zone-contents.ts';
 
+/** One claim, and where it is stored. */
 export interface MarkerValue {
   readonly marker: RecordSet;
   readonly value: string;
@@ -14,14 +15,13 @@ export interface MarkerValue {
 /** Who has a claim on one record set. */
 export interface Ownership {
   readonly current: RecordSet | undefined;
-  /** Where our marker is, or would go. Undefined if the name leaves no room for one. */
+  /** Where our marker is, or would go. Undefined if there is no room for one. */
   readonly markerKey: SetKey | undefined;
+  /** Our claims, and those of a poddns that we replace. */
   readonly ours: readonly MarkerValue[];
-  /** Claims of an owner that hands this set over to us. */
+  /** Claims of an external-dns that hands this set over to us. */
   readonly adoptable: readonly MarkerValue[];
-  readonly rivals: readonly Claim[];
-  /** Something that is no marker sits where ours would go. */
-  readonly isMarkerNameTaken: boolean;
+  readonly rivals: readonly MarkerValue[];
 }
 
 export interface Lookup {
@@ -32,65 +32,75 @@ export interface Lookup {
 
 const NONE: readonly never[] = [];
 
-export function ownershipOf(
-  key: SetKey,
-  askers: readonly ServiceKey[],
-  { owner, contents, mayWriteAt }: Lookup,
-): Ownership {
+/** `askers` are the Services that want the set. */
+export function ownershipOf(key: SetKey, askers: readonly ServiceKey[], lookup: Lookup): Ownership {
+  const { owner, contents } = lookup;
   const { name, type, setIdentifier } = key;
   const { markerNames } = owner;
-  const current = contents.get(key);
-  const markerName = contents.ownedSetOf(key)?.marker.name ?? markerNames.markerNameOf(name, type, mayWriteAt);
-  const markerKey = markerName === undefined ? undefined : { name: markerName, type: 'TXT', setIdentifier };
-  const usualName = markerNames.externalDnsNameOf(name, type);
-  const legacyName = markerNames.legacyNameOf(name);
-  const isEmpty = (at: string | undefined): boolean => at === undefined || contents.at(at).length === 0;
-  // A new pod's name, where nobody can have a claim.
-  if (!current && usualName === markerName && isEmpty(markerName) && isEmpty(legacyName))
-    return { current, markerKey, ours: NONE, adoptable: NONE, rivals: NONE, isMarkerNameTaken: false };
-
-  const valuesAt = (at: string | undefined): MarkerValue[] => {
+  const valuesAt = (at: string | undefined): readonly MarkerValue[] => {
     const marker = at === undefined ? undefined : contents.get({ name: at, type: 'TXT', setIdentifier });
-    if (!marker) return [];
-    return marker.values.flatMap((value) => {
+    if (!marker) return NONE;
+    const values: MarkerValue[] = [];
+    for (const value of marker.values) {
       const claim = owner.read(value);
-      return claim ? [{ marker, value, claim }] : [];
-    });
+      if (claim) values.push({ marker, value, claim });
+    }
+    return values;
   };
+  const current = contents.get(key);
+  const markerName = contents.ownedSetOf(key)?.marker.name ?? chooseMarkerName(key, lookup, valuesAt);
+  const markerKey = markerName === undefined ? undefined : { name: markerName, type: 'TXT', setIdentifier };
   const atMarkerName = valuesAt(markerName);
-  // external-dns may have marked it where we do not write, and its older releases mark an alias as a CNAME.
-  const isOursAlone = atMarkerName.length > 0 && atMarkerName.every(({ claim }) => owner.holds(claim));
-  const elsewhere = [
-    ...(usualName === markerName || isOursAlone || markerNames.markedBy(usualName ?? '')?.name !== name
-      ? []
-      : valuesAt(usualName)),
-    ...(current?.unmodelled === 'alias' ? valuesAt(markerNames.externalDnsNameOf(name, 'CNAME')) : []),
-  ];
-  const typed = [...atMarkerName, ...elsewhere];
-  const legacy =
-    type === 'AAAA' || type === 'TXT' || isTypedMarkerName(legacyName, owner, contents) ? [] : valuesAt(legacyName);
+  const ours = atMarkerName.filter(({ claim }) => owner.controls(claim));
 
-  const ours = atMarkerName.filter(({ claim }) => owner.holds(claim));
+  let typed = atMarkerName;
+  if (ours.length === 0 || ours.length < atMarkerName.length) {
+    // external-dns may have marked it where we do not write.
+    const usualName = markerNames.externalDnsNameOf(name, type);
+    if (usualName !== markerName && markerNames.markedBy(usualName ?? '')?.name === name)
+      typed = typed.concat(valuesAt(usualName));
+  }
+  // Its older releases mark an alias as a CNAME.
+  if (current?.unmodelled === 'alias') typed = typed.concat(valuesAt(markerNames.externalDnsNameOf(name, 'CNAME')));
+  const legacyName = markerNames.legacyNameOf(name);
+  const atLegacyName = type === 'AAAA' || type === 'TXT' ? NONE : valuesAt(legacyName);
+  const legacy = atLegacyName.length === 0 || isTypedMarkerName(legacyName, owner, contents) ? NONE : atLegacyName;
+  if (typed.length + legacy.length === ours.length) return { current, markerKey, ours, adoptable: NONE, rivals: NONE };
+
   const isAdoptable = ({ claim }: MarkerValue): boolean => owner.mayAdopt(claim, askers);
   const decisive = typed.length > 0 || !current ? typed : legacy;
-  const rivals = decisive.filter((it) => !owner.holds(it.claim) && !isAdoptable(it)).map(({ claim }) => claim);
-  const hasStranger = (set: RecordSet): boolean =>
-    set.type === 'CNAME' || set.type === 'NS' || (set.type === 'TXT' && set.values.some((value) => !owner.read(value)));
-  return {
-    current,
-    markerKey,
-    ours,
-    adoptable: [...typed, ...legacy].filter(isAdoptable),
-    rivals,
-    isMarkerNameTaken:
-      markerName !== undefined && atMarkerName.length === 0 && contents.at(markerName).some(hasStranger),
-  };
+  const rivals = decisive.filter((it) => !owner.controls(it.claim) && !isAdoptable(it));
+  return { current, markerKey, ours, adoptable: [...typed, ...legacy].filter(isAdoptable), rivals };
 }
 
-/** The legacy marker of `a-web` and the marker of `web` have one place. It is the latter's if `web` exists. */
+/**
+ * The name that already has a marker for the set, or else the first that is free. A record at the usual name, such
+ * as a CNAME at `cname-kafka`, only moves the marker to the reserved name, where no Service can publish.
+ */
+function chooseMarkerName(
+  { name, type }: SetKey,
+  { owner, contents, mayWriteAt }: Lookup,
+  valuesAt: (at: string) => readonly MarkerValue[],
+): string | undefined {
+  const isInTheWay = (set: RecordSet): boolean =>
+    set.type === 'CNAME' || set.type === 'NS' || (set.type === 'TXT' && set.values.some((value) => !owner.read(value)));
+  const choices = owner.markerNames.choicesFor(name, type, mayWriteAt);
+  return choices.find((it) => valuesAt(it).length > 0) ?? choices.find((it) => !contents.at(it).some(isInTheWay));
+}
+
+/** The legacy marker of `a-web` and the marker of `web` have one name. It is the latter's if `web` exists. */
 function isTypedMarkerName(markerName: string, owner: Owner, contents: ZoneContents): boolean {
-  const marked = contents.at(markerName).length > 0 && owner.markerNames.markedBy(markerName);
+  const marked = owner.markerNames.markedBy(markerName);
   return Boolean(marked && contents.at(marked.name).some(({ type }) => type === marked.type));
+}
+
+/** Whether a TXT set holds anybody's ownership marker. */
+export function isMarker({ type, values }: RecordSet, owner: Owner): boolean {
+  return type === 'TXT' && values.some((value) => owner.read(value));
+}
+
+export function claimsOf(values: readonly MarkerValue[]): Claim[] {
+  return values.map(({ claim }) => claim);
 }
 
 /** Why a rival's set is left alone, and what would change that. */
@@ -101,8 +111,11 @@ export function describeRival(claim: Claim, owner: Owner, wantsToShare: boolean)
   }
   if (claim.share) return `${holder} and shared; set poddns/shared to join it`;
   if (owner.succeeds(claim)) return `${holder}, which does not ask poddns for this name; choose another name`;
-  if (claim.owner === owner.name) {
-    return `${holder} in another cluster (${quoted(claim.cluster ?? '')}); give each cluster its own --txt-owner-id or, if this cluster replaces that one, pass --migrate-from-txt-owner=${owner.name}`;
-  }
+  if (claim.owner === owner.name) return `${holder} ${describeNamesake(claim)}`;
   return `${holder}; choose another name, or take it over with --migrate-from-txt-owner`;
+}
+
+/** For a claim that has our owner id, but another cluster. */
+export function describeNamesake({ owner, cluster = '' }: Claim): string {
+  return `in another cluster (${quoted(cluster)}); give each cluster its own --txt-owner-id or, if this cluster replaces that one, pass --migrate-from-txt-owner=${owner}`;
 }

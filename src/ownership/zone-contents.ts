@@ -9,7 +9,18 @@ import { Groups } from '../base/groups.ts';
 export interface OwnedSet {
   readonly key: SetKey;
   readonly marker: RecordSet;
+  /** The first of `claims`. */
   readonly claim: Claim;
+  /** More than one only in a shared set, while we take over from another poddns. */
+  readonly claims: readonly Claim[];
+  readonly service: ServiceKey;
+  /** The claim is that of a poddns that we replace, and has yet to be rewritten. */
+  readonly isInherited: boolean;
+}
+
+interface Migrating {
+  readonly name: string;
+  readonly marker: RecordSet;
   readonly service: ServiceKey;
 }
 
@@ -22,6 +33,9 @@ export class ZoneContents {
   private readonly sets = new Map<string, readonly RecordSet[]>();
   private readonly ownedSets = new Map<string, readonly OwnedSet[]>();
   private readonly namesByService = new Groups<ServiceKey, string>();
+  /** external-dns's markers that hand over to us, by the name that they may vouch for and by their Service. */
+  private readonly migratingByName = new Groups<string, Migrating>();
+  private readonly migratingByService = new Groups<ServiceKey, Migrating>();
 
   constructor(
     private readonly owner: Owner,
@@ -60,12 +74,27 @@ export class ZoneContents {
     return this.namesByService.get(service);
   }
 
+  /** The Services for which external-dns has a marker at this name that it hands over to us. */
+  migratingAt(name: string): readonly ServiceKey[] {
+    const found = this.migratingByName.get(name);
+    return found.size === 0 ? NONE : [...new Set([...found].map(({ service }) => service))];
+  }
+
+  /** The names that have such a marker: all of them, or those of one Service. */
+  migratingNames(service?: ServiceKey): Iterable<string> {
+    return service ? [...this.migratingByService.get(service)].map(({ name }) => name) : this.migratingByName.keys();
+  }
+
   put(set: RecordSet): void {
     if (this.sets.has(set.name)) this.delete(set);
     append(this.sets, set.name, set);
     if (isCut(set)) this.counts.cuts++;
     this.counts.sets++;
     this.counts.values += set.values.length;
+    for (const entry of this.migratingIn(set)) {
+      this.migratingByName.add(entry.name, entry);
+      this.migratingByService.add(entry.service, entry);
+    }
     const owned = this.ownedSetIn(set);
     if (!owned) return;
     append(this.ownedSets, owned.key.name, owned);
@@ -84,6 +113,12 @@ export class ZoneContents {
     if (isCut(set)) this.counts.cuts--;
     this.counts.sets--;
     this.counts.values -= set.values.length;
+    for (const { name } of this.migratingIn(set)) {
+      for (const entry of [...this.migratingByName.get(name)].filter(({ marker }) => marker === set)) {
+        this.migratingByName.delete(name, entry);
+        this.migratingByService.delete(entry.service, entry);
+      }
+    }
     const owned = this.ownedSetIn(set);
     if (!owned) return;
     const others = this.ownedAt(owned.key.name).filter(({ marker }) => marker !== set);
@@ -107,21 +142,33 @@ export class ZoneContents {
     for (const set of sets) this.put(set);
   }
 
-  private ownedSetIn(marker: RecordSet): OwnedSet | undefined {
-    if (marker.type !== 'TXT' || marker.unmodelled) return undefined;
-    for (const value of marker.values) {
+  private claimsIn({ type, unmodelled, values }: RecordSet, isWanted: (claim: Claim) => boolean): readonly Claim[] {
+    if (type !== 'TXT' || unmodelled) return NONE;
+    let claims: Claim[] | undefined;
+    for (const value of values) {
       const claim = this.owner.read(value);
-      const service = claim && this.owner.serviceHeld(claim);
-      const marked = service && this.owner.markerNames.markedBy(marker.name);
-      if (marked)
-        return {
-          key: { name: marked.name, type: marked.type, setIdentifier: marker.setIdentifier },
-          marker,
-          claim,
-          service,
-        };
+      if (claim?.service && isWanted(claim)) claims = claims?.concat(claim) ?? [claim];
     }
-    return undefined;
+    return claims ?? NONE;
+  }
+
+  private ownedSetIn(marker: RecordSet): OwnedSet | undefined {
+    const { owner } = this;
+    const claims = this.claimsIn(marker, (claim) => owner.controls(claim));
+    const [claim] = claims;
+    const marked = claim && owner.markerNames.markedBy(marker.name);
+    if (!claim?.service || !marked) return undefined;
+    const key = { name: marked.name, type: marked.type, setIdentifier: marker.setIdentifier };
+    return { key, marker, claim, claims, service: claim.service, isInherited: !owner.holds(claim) };
+  }
+
+  /** A marker at `a-web` may be the typed one of `web` or the legacy one of `a-web`, so it counts for both. */
+  private migratingIn(marker: RecordSet): readonly Migrating[] {
+    const { markerNames } = this.owner;
+    const service = this.claimsIn(marker, (claim) => this.owner.succeeds(claim))[0]?.service;
+    if (!service) return NONE;
+    const names = [markerNames.markedBy(marker.name)?.name, markerNames.legacyMarkedBy(marker.name)];
+    return names.flatMap((name) => (name ? { name, marker, service } : []));
   }
 }
 

@@ -1,10 +1,15 @@
-import { parentOf } from '../dns/names.ts';
+import { describeExclusion } from '../desired/annotations/service-config.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
+import { hostnameOfPooled, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { namingOf } from '../desired/naming.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
-import { hasStableAddresses, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
-import type { Exclusion } from '../desired/annotations/service-config.ts';
+import type { RecordType } from '../dns/record-set.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
+import { awaitsValues } from './still-true.ts';
+
+/** Long enough for `kubectl replace --force` to bring a Service back. */
+export const DELETED_SERVICE_LINGER_MS = 60_000;
 
 /** What the cluster has shown about Services that are not published. */
 export interface Evidence {
@@ -14,88 +19,48 @@ export interface Evidence {
   sawAnnotationGo(service: ServiceKey): boolean;
 }
 
-/** What becomes of a set of ours that is no longer wanted. */
+/**
+ * What becomes of a record set or a Kubernetes object of ours that its Service no longer asks for.
+ *
+ * | Kind      | Means                                                                       |
+ * | --------- | --------------------------------------------------------------------------- |
+ * | `stay`    | It is out of scope, or its inputs are being read                            |
+ * | `confirm` | The Service seems to be gone, and the API server must be asked              |
+ * | `hold`    | A wrong flag would look the same, so it is not deleted without `--prune`    |
+ * | `delete`  | There is evidence                                                           |
+ * | `park`    | Its pod may be back before `until`, in seconds since 1970. Records only     |
+ */
 export type DeletionDecision =
   | { readonly kind: 'stay' | 'confirm' }
-  | { readonly kind: 'hold'; readonly reason: string; readonly mayBeReplaced?: boolean }
+  | { readonly kind: 'hold'; readonly reason: string }
   | { readonly kind: 'delete'; readonly reason: string; readonly predicted?: boolean }
   | {
       readonly kind: 'park';
       readonly service: ServiceKey;
-      /** Whether a last address can stay without leading to a stranger. */
-      readonly keepsValue: (value: string) => boolean;
       readonly until: number;
+      /** Addresses and DNS names that outlive the pod, such as its balancer's. The set may go on holding these. */
+      readonly lastingValues: readonly string[];
     };
 
-export interface DeletionSettings {
-  readonly lingerMs: number;
+export type ServiceDecision = Exclude<DeletionDecision, { kind: 'park' }>;
+
+export const STAY = { kind: 'stay' } as const;
+
+export interface DeletionContext {
+  readonly desired: DesiredState;
+  readonly evidence: Evidence;
   readonly prune: boolean;
 }
 
-const EXCLUSION_REASONS: Readonly<Record<Exclusion, string>> = {
-  unannotated: 'the Service exists but has no hostname annotation',
-  'not-headless': 'the Service is not headless and has no poddns/hostname annotation',
-  filtered: 'the Service exists but a filter leaves it out',
-  'other-controller': 'the Service is given to another controller',
-};
-
-export function describeExclusion(exclusion: Exclusion): string {
-  return EXCLUSION_REASONS[exclusion];
-}
-
-export function decideDeletion(
-  owned: OwnedSet,
-  desired: DesiredState,
-  evidence: Evidence,
-  settings: DeletionSettings,
-  now: number,
-): DeletionDecision {
-  const { service, key, claim } = owned;
-  if (!evidence.coversNamespace(namespaceOf(service))) return { kind: 'stay' };
-  const decision = decideForService(service, desired, evidence, settings.prune);
-  if (decision.kind === 'stay' || decision.kind === 'confirm' || (decision.kind === 'hold' && !decision.mayBeReplaced))
-    return decision;
-
-  const asker = askerOf(owned, desired);
-  if (!asker) return decision;
-  const serviceState = desired.serviceState(asker.service.key);
-  const isPodName = roleAskedFor(asker, key.name, key.type) === 'pod';
-  if (serviceState?.state !== 'published' || (isPodName && serviceState.hasUnknownNames)) return { kind: 'stay' };
-  if (serviceState.isPredicted)
-    return decision.kind === 'delete' ? { ...decision, reason: 'no such pod in the manifests' } : decision;
-
-  const until = claim.parkedUntil ?? Math.ceil((now + settings.lingerMs) / 1000);
-  if (claim.ephemeral || settings.lingerMs === 0 || until * 1000 <= now) {
-    if (decision.kind === 'delete')
-      return {
-        ...decision,
-        reason: claim.parkedUntil ? 'parked for long enough' : isPodName ? 'pod gone' : 'no ready pod',
-      };
-    // Held, but a dead pod's address must still go.
-    if (claim.parkedUntil) return decision;
+/** The decision that follows from the Service alone. Records and exposing objects share it. */
+export function decideForService(service: ServiceKey, { desired, evidence, prune }: DeletionContext): ServiceDecision {
+  const state = desired.serviceState(service);
+  if (state) {
+    return state.isUnread || state.doubt
+      ? STAY
+      : { kind: 'delete', reason: 'no longer wanted', predicted: state.isPredicted };
   }
-  return {
-    kind: 'park',
-    service: asker.service.key,
-    keepsValue: (value) => isStableAddress(value, asker, serviceState),
-    until,
-  };
-}
-
-export function decideForService(
-  service: ServiceKey,
-  desired: DesiredState,
-  evidence: Evidence,
-  prune: boolean,
-): DeletionDecision {
-  const serviceState = desired.serviceState(service);
-  if (serviceState) {
-    if (serviceState.state !== 'published') return { kind: 'stay' };
-    if (!serviceState.config.hasBadName)
-      return { kind: 'delete', reason: 'no longer wanted', predicted: serviceState.isPredicted };
-    return { kind: 'hold', reason: 'one of its hostnames is not valid; correct it', mayBeReplaced: true };
-  }
-  const held = (reason: string): DeletionDecision =>
+  const held = (reason: string): ServiceDecision =>
     prune
       ? { kind: 'delete', reason: `pruned: ${reason}` }
       : { kind: 'hold', reason: `${reason}; if that is meant, delete them with --prune` };
@@ -110,19 +75,68 @@ export function decideForService(
   return absence === 'confirmed' ? { kind: 'delete', reason: 'Service deleted' } : { kind: 'confirm' };
 }
 
-/** What a set holds may date from before its Service had a proxy or a balancer, and so be a pod's own address. */
-function isStableAddress(address: string, asker: HostnameSpec, { resolvedEndpoints }: ServiceState): boolean {
-  const { targets, resolve } = asker.config;
-  if (asker.usesTargets && targets && !resolve) return targets.includes(address);
-  return hasStableAddresses(asker) && !resolvedEndpoints.some(({ endpoint }) => endpoint.address === address);
+/** The state against whose inputs a marked set's values are checked. A held Service has one once it has been read. */
+export function stateInCharge(service: ServiceKey, context: DeletionContext): ServiceState | undefined {
+  const { desired } = context;
+  const held = desired.heldState(service);
+  return (
+    desired.serviceState(service) ?? (held && decideForService(service, context).kind === 'hold' ? held : undefined)
+  );
+}
+
+/** For a set that has no value left that its Service wants or keeps. */
+export function decideForSet(owned: OwnedSet, context: DeletionContext, now: number): DeletionDecision {
+  const { desired, evidence } = context;
+  const { service, key, claim } = owned;
+  const isManaged = desired.settings.recordTypes.includes(key.type as RecordType) || claim.parkedUntil !== undefined;
+  if (!isManaged || !evidence.coversNamespace(namespaceOf(service))) return STAY;
+  const state = stateInCharge(service, context);
+  const decision = decideForService(service, context);
+  if (state ? state.isUnread : decision.kind !== 'delete') return state ? STAY : decision;
+
+  const parkFor = (lingerMs: number, asker: ServiceState | undefined, reason: string): DeletionDecision => {
+    const until = Math.min(claim.parkedUntil ?? Infinity, Math.ceil((now + lingerMs) / 1000));
+    if (claim.ephemeral || lingerMs === 0 || key.type === 'TXT') return { kind: 'delete', reason };
+    if (until * 1000 <= now) return { kind: 'delete', reason: 'parked for long enough' };
+    return { kind: 'park', service: asker?.service.key ?? service, until, lastingValues: asker?.inputs.values ?? [] };
+  };
+  const spec = askerOf(owned, desired);
+  const asker = spec ? desired.serviceState(spec.service.key) : state?.doubtOver(key) && state;
+  if (asker) {
+    if (asker.isUnread || awaitsValues(asker, key) || (asker.isPredicted && asker.doubtOver(key))) return STAY;
+    if (asker.isPredicted) return decidePredicted(asker, owned);
+    const isPodName = !spec || roleAskedFor(spec, key.name, key.type) === 'pod';
+    return parkFor(asker.config.lingerMs, asker, isPodName ? 'pod gone' : 'no ready pod');
+  }
+  if (state && key.type === 'TXT' && awaitsValues(state, key)) return STAY;
+
+  const deleted = desired.deletedState(service);
+  const isGone = !state && !desired.exclusion(service) && evidence.absence(service) === 'confirmed';
+  // A set that is parked already keeps its short deadline through a restart.
+  if (!isGone || !(deleted || owned.isInherited || claim.parkedUntil !== undefined)) return decision;
+  const lingerMs = Math.min(DELETED_SERVICE_LINGER_MS, (deleted?.config ?? desired.settings).lingerMs);
+  return parkFor(lingerMs, undefined, 'Service deleted');
+}
+
+/** A name that depends on a generated pod name, a node or an address cannot be predicted, so it is not called gone. */
+function decidePredicted(asker: ServiceState, { key }: OwnedSet): DeletionDecision {
+  const isPodName = asker.specs.some((spec) => roleAskedFor(spec, key.name, key.type) === 'pod');
+  const hasUnknownNames = asker.resolvedEndpoints.some(({ endpoint, pod }) =>
+    asker.specs.some((spec) => namingOf(spec, endpoint, pod).incomplete),
+  );
+  return isPodName && hasUnknownNames
+    ? STAY
+    : { kind: 'delete', reason: 'no such pod in the manifests', predicted: true };
 }
 
 /** The marker names one Service, but a merged set lives on while any Service of that namespace asks for it. */
-function askerOf({ service, key: { name, type } }: OwnedSet, desired: DesiredState): HostnameSpec | undefined {
-  const own = desired.serviceState(service)?.specs.find((spec) => roleAskedFor(spec, name, type));
-  if (own) return own;
-  for (const spec of desired.arbiter.specsFor(type === 'SRV' ? parentOf(parentOf(name)) : name)) {
-    if (spec.service.namespace === namespaceOf(service) && roleAskedFor(spec, name, type)) return spec;
-  }
-  return undefined;
+function askerOf({ service, key: { name, type }, claim }: OwnedSet, desired: DesiredState): HostnameSpec | undefined {
+  const asks = (spec: HostnameSpec): boolean =>
+    // Whatever family it had, a parked name is a CNAME.
+    roleAskedFor(spec, name, claim.parkedUntil !== undefined && type !== 'SRV' ? 'CNAME' : type) !== undefined &&
+    spec.service.namespace === namespaceOf(service) &&
+    desired.serviceState(spec.service.key) !== undefined;
+  return (
+    desired.serviceState(service)?.specs.find(asks) ?? [...desired.specsFor(hostnameOfPooled(name, type))].find(asks)
+  );
 }

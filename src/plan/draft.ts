@@ -1,42 +1,72 @@
-import { recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import type { Notice } from '../desired/notice.ts';
+import type { WantedSet } from '../desired/merge.ts';
 import type { ServiceKey } from '../desired/objects.ts';
-import { bareKey, Edits, type StoredForm } from './edits.ts';
-import type { DeletionDecision } from './deletion.ts';
-import type { NamePlan, Policy, Skip, ChangeGroup } from './plan.ts';
+import { keyOf, recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import type { Lookup, MarkerValue } from '../ownership/ownership.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
+import { STAY, type DeletionDecision } from './deletion.ts';
+import { bareKey, Edits, type StoredForm } from './edits.ts';
+import type { ChangeGroup, NamePlan, Policy, Skip } from './plan.ts';
+import type { WantedName } from './wanted-name.ts';
 
-/** All that planning one name in one zone may ask. */
-export interface PlanContext extends Lookup {
+/** One zone, and the rules for writing to it. */
+export interface DiffContext extends Lookup {
+  readonly zoneName: string;
   readonly policy: Policy;
   readonly storedForm: StoredForm;
   readonly sharedSets: boolean;
   readonly adoptsUnowned: boolean;
+  /** Parking needs CNAME among the managed record types. */
+  readonly mayWriteCname: boolean;
   /** The zone is full: nothing may be created, and no set may gain a value. */
   readonly noGrowth: boolean;
-  readonly isInZone: (markerName: string) => boolean;
-  decideDeletion(owned: OwnedSet): DeletionDecision;
 }
 
 /** One name's plan while it is being made. */
 export class Draft {
-  readonly skips: Skip[] = [];
-  readonly notices: Notice[] = [];
-  readonly toConfirm: ServiceKey[] = [];
-  /** Sets that another namespace wants, but that are still their own Service's. */
+  readonly name: string;
+  readonly skips: Skip[];
+  readonly notices: Notice[];
+  readonly toInspect: ServiceKey[] = [];
+  /** Sets of ours that must go or be parked, even though a set of their type is wanted. */
   readonly yielded: OwnedSet[] = [];
+  /** Sets that are deleted to make way for a wanted one. */
+  readonly replaced: RecordSet[] = [];
   wakeAt: number | undefined;
-  publishedFor: string | undefined;
-  isUndecided = false;
+  publishedFor: ServiceKey | undefined;
+  isUndecided: boolean;
+  private readonly withdrawn: OwnedSet[] = [];
   private readonly edits: Edits[] = [];
 
-  /** With `isOneUnit` all types land together, as a change of type must. Otherwise each fails alone. */
+  /** With `isOneGroup` all types land together, as a change of type must. Otherwise each fails alone. */
   constructor(
-    readonly name: string,
-    readonly context: PlanContext,
+    readonly wanted: WantedName,
+    readonly context: DiffContext,
     private readonly isOneGroup: boolean,
-  ) {}
+  ) {
+    this.name = wanted.name;
+    this.skips = wanted.skips.slice();
+    this.notices = wanted.notices.slice();
+    this.isUndecided = wanted.isWaiting;
+  }
+
+  decisionOn(owned: OwnedSet): DeletionDecision {
+    const decision = this.wanted.decisions.get(keyOf(owned.key));
+    const isWithdrawn = this.withdrawn.includes(owned) && (!decision || decision.kind === 'park');
+    if (isWithdrawn) return { kind: 'delete', reason: 'the name belongs to somebody else' };
+    // A hold that reaches this point is for a Service whose inputs nobody has read.
+    if (decision?.kind === 'confirm' || decision?.kind === 'hold') this.toInspect.push(owned.service);
+    return decision ?? STAY;
+  }
+
+  /** Leaves a wanted set out because the name is somebody else's, and withdraws any that we have. */
+  yieldTo(reason: string, set: WantedSet): void {
+    this.skip('conflict', set.services[0], set, reason);
+    const owned = this.context.contents.ownedSetOf(set);
+    if (!owned) return;
+    this.yielded.push(owned);
+    this.withdrawn.push(owned);
+  }
 
   editsFor({ type }: SetKey): Edits {
     const { name, isOneGroup, context } = this;
@@ -45,6 +75,13 @@ export class Draft {
     const edits = new Edits(id, context.contents, context.storedForm);
     this.edits.push(edits);
     return edits;
+  }
+
+  /** Whether anything is to be written or stays at the name, apart from `leaving`. */
+  hasOtherData(leaving: readonly SetKey[]): boolean {
+    const keys = new Set(leaving.map(keyOf));
+    const stays = (set: RecordSet): boolean => !keys.has(keyOf(set)) && !BESIDE_CNAME.includes(set.type);
+    return this.context.contents.at(this.name).some(stays) || this.edits.some((edits) => edits.writesAt(this.name));
   }
 
   skip(kind: Skip['kind'], service: ServiceKey, key: SetKey, reason: string): void {
@@ -72,9 +109,12 @@ export class Draft {
   }
 
   finish(needs: readonly string[] = []): NamePlan {
-    const { name, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided } = this;
+    const { wanted, skips, notices, toInspect, wakeAt, publishedFor, isUndecided } = this;
     const changeGroups: ChangeGroup[] = [];
-    for (const edits of this.edits) if (edits.actions.length > 0) changeGroups.push(edits.toChangeGroup(name, needs));
-    return { changeGroups, skips, notices, toConfirm, wakeAt, publishedFor, isUndecided };
+    for (const edits of this.edits) if (edits.actions.length > 0) changeGroups.push(edits.toChangeGroup(wanted, needs));
+    return { changeGroups, skips, notices, toInspect, wakeAt, publishedFor, isUndecided };
   }
 }
+
+/** Types that DNSSEC adds beside a CNAME. */
+export const BESIDE_CNAME = ['RRSIG', 'NSEC', 'NSEC3'];

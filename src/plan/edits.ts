@@ -12,6 +12,7 @@ import {
 import { MARKER_TTL } from '../ownership/marker.ts';
 import type { Action, Priority, ChangeGroup } from './plan.ts';
 import type { ZoneContents } from '../ownership/zone-contents.ts';
+import type { WantedName } from './wanted-name.ts';
 
 export type StoredForm = (set: RecordSet) => RecordSet | string;
 
@@ -26,7 +27,7 @@ export interface MarkerEdit {
   readonly data?: RecordSet | undefined;
 }
 
-/** Gathers one unit. Whichever of a set and its marker is not written becomes a guard. */
+/** Gathers one change group. Whichever of a set and its marker is not written becomes a guard. */
 export class Edits {
   readonly actions: Action[] = [];
   needsFreshRead = false;
@@ -64,9 +65,16 @@ export class Edits {
     return before !== after;
   }
 
-  toChangeGroup(name: string, needs: readonly string[]): ChangeGroup {
+  /** Whether it leaves new data at the name. */
+  writesAt(name: string): boolean {
+    return this.changes.some(({ key, before, after }) => key.name === name && after && after !== before);
+  }
+
+  toChangeGroup(wanted: WantedName, needs: readonly string[]): ChangeGroup {
     const { id, changes, actions, needsFreshRead } = this;
-    return { id, name, priority: priorityOf(changes), changes, actions, needs, needsFreshRead };
+    // Parking swaps one type for another, but must not delay real moves when a whole Service goes.
+    const priority = actions.every(({ kind }) => kind === 'park') ? 'removal' : priorityOf(changes);
+    return { id, name: wanted.name, wanted, priority, changes, actions, needs, needsFreshRead };
   }
 
   private indexOf(key: SetKey): number {
@@ -79,7 +87,7 @@ export class Edits {
     this.changes = this.changes.toSpliced(this.indexOf(change.key), 1, change);
   }
 
-  // A marker is never cut to fit: a provider that cannot hold it refuses the unit, data included.
+  // A marker is never cut to fit: a provider that cannot hold it refuses the whole group, data included.
   private markerSet(set: RecordSet): RecordSet {
     const stored = this.storedForm(set);
     return typeof stored === 'string' ? set : recordSet(stored, stored.ttl, set.values, stored.properties);

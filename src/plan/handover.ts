@@ -1,28 +1,35 @@
 import { isLegalName } from '../dns/names.ts';
 import { formatClaim } from '../ownership/marker.ts';
 import { quoted } from '../base/wording.ts';
-import { Draft, type PlanContext } from './draft.ts';
-import type { NamePlan } from './plan.ts';
-import { remove, retire } from './retire.ts';
+import { keyOf } from '../dns/record-set.ts';
 import { ownershipOf } from '../ownership/ownership.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
+import { Draft, type DiffContext } from './draft.ts';
+import type { NamePlan } from './plan.ts';
+import { remove, retire } from './retire.ts';
+import { nothingWantedAt } from './wanted-name.ts';
+
+function draftThatDeletes(name: string, ownedSets: readonly OwnedSet[], context: DiffContext, reason: string): Draft {
+  const decisions = new Map(ownedSets.map(({ key }) => [keyOf(key), { kind: 'delete', reason } as const]));
+  return new Draft({ ...nothingWantedAt(name), decisions }, context, false);
+}
 
 /** Deletes what we hold at a name. Other owners' values in a shared set stay. */
-export function planPurge(name: string, ownedSets: readonly OwnedSet[], context: PlanContext): NamePlan {
-  const draft = new Draft(name, context, false);
-  for (const owned of ownedSets) retire(draft, owned, { kind: 'delete', reason: 'purged' }, false);
+export function planPurge(name: string, ownedSets: readonly OwnedSet[], context: DiffContext): NamePlan {
+  const draft = draftThatDeletes(name, ownedSets, context, 'purged');
+  retire(draft, ownedSets);
   return draft.finish();
 }
 
 /** Rewrites our markers at a name as external-dns would have written them for the owner id `to`. */
-export function planRelease(name: string, ownedSets: readonly OwnedSet[], context: PlanContext, to: string): NamePlan {
-  const draft = new Draft(name, context, false);
+export function planRelease(name: string, ownedSets: readonly OwnedSet[], context: DiffContext, to: string): NamePlan {
+  const draft = draftThatDeletes(name, ownedSets, context, 'released');
   for (const owned of ownedSets) {
     const { key, service, claim } = owned;
     const ownership = ownershipOf(key, [], context);
     const { current, ours, rivals } = ownership;
     if (!current || current.unmodelled) {
-      retire(draft, owned, { kind: 'delete', reason: 'released' }, false);
+      retire(draft, [owned]);
     } else if (rivals.length > 0) {
       draft.skip(
         'conflict',
@@ -37,7 +44,7 @@ export function planRelease(name: string, ownedSets: readonly OwnedSet[], contex
       // Where external-dns cannot have a marker, ours still changes hands, so that poddns can adopt it again.
       const theirs = context.owner.markerNames.externalDnsNameOf(key.name, key.type) ?? '';
       // It marks a wildcard at `a-*`, where we would not.
-      const isReadable = context.isInZone(theirs) && isLegalName(theirs.replace('*', 'x'));
+      const isReadable = theirs.endsWith(`.${context.zoneName}`) && isLegalName(theirs.replace('*', 'x'));
       const usual = isReadable ? theirs : owned.marker.name;
       const caveat = isReadable ? '' : ', which cannot mark this name and will not update it';
       const isFree = context.contents.at(usual).length === 0;

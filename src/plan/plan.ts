@@ -2,8 +2,9 @@ import type { Change } from '../dns/change.ts';
 import type { RecordSet, SetKey } from '../dns/record-set.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey } from '../desired/objects.ts';
+import type { WantedName } from './wanted-name.ts';
 
-/** `marker` changes only a marker; `park` is an update that starts a set's way out. */
+/** `marker` changes only a marker; `park` makes a name give no address while its pod is away. */
 export type ActionKind = 'create' | 'update' | 'park' | 'delete' | 'adopt' | 'release' | 'marker';
 
 /** One line of a plan, as a person reads it. */
@@ -34,6 +35,8 @@ export type Priority = (typeof PRIORITIES)[number];
 export interface ChangeGroup {
   readonly id: string;
   readonly name: string;
+  /** What it was planned from, so that the writer can plan a smaller group if this one cannot be sent. */
+  readonly wanted: WantedName;
   readonly priority: Priority;
   readonly changes: readonly Change[];
   readonly actions: readonly Action[];
@@ -50,15 +53,15 @@ export interface NamePlan {
   readonly notices: readonly Notice[];
   /** When a parked set's time is up, in milliseconds since 1970. */
   readonly wakeAt?: number | undefined;
-  /** Services that seem to be gone, which the API server must confirm. */
-  readonly toConfirm: readonly ServiceKey[];
-  /** The namespace whose addresses the name holds once the units are written. */
-  readonly publishedFor?: string | undefined;
+  /** Services in markers that are not published. The cluster must show whether they exist, and what addresses they have. */
+  readonly toInspect: readonly ServiceKey[];
+  /** The Service whose addresses the name holds once the changes are written. */
+  readonly publishedFor?: ServiceKey | undefined;
   /** Whose it will be depends on a Service that is not known well enough yet. */
   readonly isUndecided?: boolean;
 }
 
-export const NO_PLAN: NamePlan = { changeGroups: [], skips: [], notices: [], toConfirm: [] };
+export const NO_PLAN: NamePlan = { changeGroups: [], skips: [], notices: [], toInspect: [] };
 
 /** Whether there is something to say, or to come back for. */
 export function hasRemarks({ skips, notices, wakeAt }: NamePlan): boolean {
@@ -71,6 +74,9 @@ export type Policy = (typeof POLICIES)[number];
 export function noticeOfSkip({ kind, service, key, reason }: Skip): Notice[] {
   if (kind === 'policy') return [];
   // One notice covers all of a Service's held records.
-  const text = kind === 'held' ? `its records are kept: ${reason}.` : `${key.name} ${key.type} is skipped: ${reason}.`;
+  const text =
+    kind === 'held'
+      ? `its records are kept while their addresses are its own: ${reason}.`
+      : `${key.name} ${key.type} is skipped: ${reason}.`;
   return [{ service, kind, text }];
 }

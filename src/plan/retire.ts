@@ -1,32 +1,41 @@
-import { isAddressType, PARKING_ADDRESS } from '../dns/addresses.ts';
-import type { RecordSet } from '../dns/record-set.ts';
-import { formatClaim, resourceFor } from '../ownership/marker.ts';
-import type { Draft } from './draft.ts';
-import type { DeletionDecision } from './deletion.ts';
-import { afterLeaving, isLive, shareOf } from './sharing.ts';
-import { ownershipOf, type Ownership } from '../ownership/ownership.ts';
+import { answersWithAddresses, type RecordSet } from '../dns/record-set.ts';
+import { claimsOf, ownershipOf, type Ownership } from '../ownership/ownership.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
+import type { DeletionDecision } from './deletion.ts';
+import type { Draft } from './draft.ts';
+import { parkAsCname, parkInPlace, type Leaving } from './parking.ts';
+import { afterLeaving } from './sharing.ts';
 
-/**
- * Deals with a set of ours that is no longer wanted. `mayPark` is false where something else answers for the name,
- * or should not.
- */
-export function retire(draft: Draft, owned: OwnedSet, decision: DeletionDecision, mayPark: boolean): void {
-  const { key, service } = owned;
-  if (decision.kind === 'stay') return;
-  const ownership = ownershipOf(key, [], draft.context);
-  const { current, rivals } = ownership;
-  if (!current || current.unmodelled) return dropOrphan(draft, owned, ownership);
-  if (decision.kind === 'confirm') return void draft.toConfirm.push(service);
-  if (decision.kind === 'hold') return draft.skip('held', service, key, decision.reason);
-  if (draft.isForbidden('removal', service, key)) return;
+/** Parks or deletes the sets of ours at one name that are no longer wanted. */
+export function retire(draft: Draft, unwanted: readonly OwnedSet[]): void {
+  const leaving: Leaving[] = [];
+  for (const owned of unwanted) {
+    const { key, service } = owned;
+    const decision = draft.decisionOn(owned);
+    const ownership = ownershipOf(key, [], draft.context);
+    const { current } = ownership;
+    if (current && draft.replaced.includes(current)) continue;
+    // Another Service's SRV value must not lose a target that is only waiting.
+    draft.isUndecided ||= decision.kind === 'stay' && current !== undefined && answersWithAddresses(key.type);
+    if (decision.kind === 'stay') continue;
+    // Parking in several requests can be cut short with the address gone and its marker left.
+    const resumesParking = !current && decision.kind === 'park' && draft.context.policy === 'sync';
+    if (resumesParking) leaving.push({ owned, ownership, decision });
+    else if (!current || current.unmodelled) dropOrphan(draft, owned, ownership);
+    else if (decision.kind === 'hold') draft.skip('held', service, key, decision.reason);
+    else if (decision.kind === 'confirm' || draft.isForbidden('removal', service, key)) continue;
+    else if (decision.kind !== 'park' || !parkInPlace(draft, owned, ownership, decision))
+      leaving.push({ owned, ownership, decision });
+  }
+  if (leaving.length === 0 || parkAsCname(draft, leaving)) return;
+  for (const { owned, ownership, decision } of leaving) {
+    if (ownership.current) remove(draft, owned, ownership, reasonOf(decision));
+    else dropOrphan(draft, owned, ownership);
+  }
+}
 
-  // Beside another owner's values or routing set, a parking address would draw their traffic.
-  const { contents } = draft.context;
-  const isAlone =
-    !rivals.some(isLive) && contents.at(key.name).every((it) => it.type !== key.type || contents.ownedSetOf(it));
-  if (decision.kind === 'park' && mayPark && isAlone) return park(draft, owned, ownership, current, decision);
-  remove(draft, owned, ownership, decision.kind === 'delete' ? decision : { reason: 'no longer wanted' });
+function reasonOf(decision: DeletionDecision): { reason: string; predicted?: boolean | undefined } {
+  return decision.kind === 'delete' ? decision : { reason: 'no longer wanted' };
 }
 
 /** Takes our values and our claim out of a set. */
@@ -38,15 +47,10 @@ export function remove(
 ): void {
   const leaving = [...ours, ...adoptable];
   // A rival that does not share claims the whole set, so there only our marker goes.
-  const isRivals = rivals.some(({ share }) => !share);
-  const after = isRivals
+  const isRivals = rivals.some(({ claim }) => !claim.share);
+  const after: RecordSet | undefined = isRivals
     ? current
-    : current &&
-      afterLeaving(
-        current,
-        leaving.map(({ claim }) => claim),
-        rivals,
-      );
+    : current && afterLeaving(current, claimsOf(leaving), claimsOf(rivals));
   const edits = draft.editsFor(key);
   const kind = !edits.setData(key, after) ? 'marker' : after ? 'update' : 'delete';
   draft.dropMarkerValues(key, leaving);
@@ -59,30 +63,4 @@ function dropOrphan(draft: Draft, { key, service }: OwnedSet, { current, ours }:
   edits.needsFreshRead = true;
   draft.dropMarkerValues(key, ours);
   edits.actions.push({ kind: 'marker', service, key, reason: 'its record is gone, so the marker is removed' });
-}
-
-function park(
-  draft: Draft,
-  owned: OwnedSet,
-  { ours }: Ownership,
-  current: RecordSet,
-  decision: DeletionDecision & { kind: 'park' },
-): void {
-  const { key, claim, marker } = owned;
-  const { service, until } = decision;
-  const values =
-    isAddressType(key.type) && !current.values.every(decision.keepsValue)
-      ? [PARKING_ADDRESS[key.type]]
-      : current.values;
-  const after = values === current.values ? current : draft.stored(current, values, service);
-  if (!after) return;
-  draft.wakeAt = Math.min(draft.wakeAt ?? Infinity, until * 1000);
-
-  const share = claim.share && shareOf(claim.share.ttl, values);
-  const add = formatClaim({ ...claim, resource: resourceFor(service), parkedUntil: until, share });
-  const edits = draft.editsFor(key);
-  const changedData = edits.setData(key, after);
-  const changedMarker = edits.editMarker(marker, key, { drop: ours.map(({ value }) => value), add });
-  const reason = `parked until ${new Date(until * 1000).toISOString().replace('.000', '')}`;
-  if (changedData || changedMarker) edits.actions.push({ kind: 'park', service, key, before: current, after, reason });
 }

@@ -22,11 +22,7 @@ export function agreedTtl(claims: readonly Claim[], ownTtl = Infinity): number {
 }
 
 /** The values that are not ours to remove. What a parked claim left behind makes way for real values. */
-export function valuesOfOthers(
-  current: RecordSet | undefined,
-  own: readonly Claim[],
-  others: readonly Claim[],
-): string[] {
+function valuesOfOthers(current: RecordSet | undefined, own: readonly Claim[], others: readonly Claim[]): string[] {
   const isOthers = listedBy(others.filter(isLive));
   const isClaimed = listedBy([...own, ...others]);
   // A claim that does not share covers the whole set.
@@ -34,16 +30,43 @@ export function valuesOfOthers(
   return (current?.values ?? []).filter((value) => isOthers(value) || (!coversAll && !isClaimed(value)));
 }
 
-/** As many of our values as fit beside the others', in order of preference. */
-export function valuesThatFit(
+/** The values of a set that these claims of ours cover. A claim that does not share covers them all. */
+export function valuesClaimedBy({ values }: RecordSet, claims: readonly Claim[]): readonly string[] {
+  return claims.some(({ share }) => !share) ? values : values.filter(listedBy(claims));
+}
+
+/**
+ * Divides a set's room between us and the other owners. We take what is free, and at least an equal share. Only an
+ * owner that has more than its share gives values up for that, so a dead cluster cannot keep the live ones out.
+ */
+export function divide(
+  current: RecordSet | undefined,
   wanted: readonly string[],
-  kept: readonly string[],
   maxValues: number,
-): readonly string[] {
-  if (kept.length + wanted.length <= maxValues) return wanted;
-  const free = new Set(kept);
-  let room = maxValues - kept.length;
-  return wanted.filter((value) => free.has(value) || room-- > 0);
+  own: readonly Claim[],
+  others: readonly Claim[],
+): { theirs: readonly string[]; fitting: readonly string[] } {
+  const theirs = current ? valuesOfOthers(current, own, others) : [];
+  if (theirs.length + wanted.length <= maxValues) return { theirs, fitting: wanted };
+  const live = others.filter(isLive);
+  const share = Math.floor(maxValues / (live.length + 1));
+  const isWanted = new Set(wanted);
+  const spare = live.flatMap((claim) => {
+    const isAlsoListed = listedBy(live.filter((it) => it !== claim));
+    const listed = theirs.filter(listedBy([claim]));
+    return listed.filter((it) => !isAlsoListed(it) && !isWanted.has(it)).slice(0, Math.max(0, listed.length - share));
+  });
+  // Owners can differ in max-values. Never shrinking the set keeps the stricter one from undoing the other for ever.
+  const free = Math.max(maxValues, current?.values.length ?? 0) - theirs.length;
+  const costsNothing = new Set(theirs);
+  const alreadyIn = wanted.filter((value) => costsNothing.has(value)).length;
+  const room = Math.max(0, maxValues - theirs.length, Math.min(share - alreadyIn, free + spare.length));
+  const added = new Set(wanted.filter((value) => !costsNothing.has(value)).slice(0, room));
+  const evicted = new Set(spare.slice(0, Math.max(0, added.size - free)));
+  return {
+    theirs: theirs.filter((value) => !evicted.has(value)),
+    fitting: wanted.filter((value) => costsNothing.has(value) || added.has(value)),
+  };
 }
 
 /** The set once we have left it to the others. */

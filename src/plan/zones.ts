@@ -3,7 +3,7 @@ import { groupBy } from '../base/groups.ts';
 import type { StoredForm } from './edits.ts';
 import { isCut, type ZoneContents } from '../ownership/zone-contents.ts';
 
-/** A zone as the planner sees it. */
+/** A zone as planning sees it. */
 export interface PlanZone {
   readonly id: string;
   readonly name: string;

@@ -1,7 +1,7 @@
 import { kindOf, type Change } from '../dns/change.ts';
 import { keyOf, sameContent, sortedValues, type RecordSet, type SetKey } from '../dns/record-set.ts';
 import { messageOf, ProviderError } from '../base/errors.ts';
-import { isParkingCname } from './parked-name.ts';
+import { isParkingCname } from '../dns/parked-name.ts';
 import type { WriteResult } from './provider.ts';
 
 // `Provider.apply` for services that have no preconditions. It reads the names, compares them with what the plan

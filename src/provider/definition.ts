@@ -1,16 +1,6 @@
+import type { AnnotationRole } from '../dns/record-set.ts';
 import type { FlagSet, FlagValues } from './flags.ts';
 import type { Provider, ProviderContext } from './provider.ts';
-
-/**
- * What one of a provider's own annotations does. The provider gets its value in `RecordSet.properties`.
- *
- * | Role          | Value         | Means                                                                 |
- * | ------------- | ------------- | --------------------------------------------------------------------- |
- * | `routing`     | Any text      | Part of a routing policy. It is dropped from a set with no identifier |
- * | `multi-value` | true or false | Each address of a Service becomes a set of its own                    |
- * | `proxy`       | true or false | The name answers with a proxy's addresses, which SRV clients can't use |
- */
-export type AnnotationRole = 'routing' | 'multi-value' | 'proxy';
 
 /** All that poddns knows of a provider before loading it. Each folder of `providers` exports one from `definition.ts`. */
 export interface ProviderDefinition<Flags extends FlagSet = FlagSet> {

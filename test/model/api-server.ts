@@ -26,6 +26,7 @@ const keyOf = (namespace: string | undefined, name: string | undefined) => `${na
 function selector({ namespace }: Collection, query: Query = {}): (object: Stored) => boolean {
   const terms = [...(query.labelSelector ?? '').matchAll(/([\w./-]+)(?: in \(([^)]*)\))?/g)];
   return ({ metadata: { labels = {}, ...metadata } }) =>
+    (query.fieldSelector?.match(/metadata\.name=([^,]+)/)?.[1] ?? metadata.name) === metadata.name &&
     (!namespace || metadata.namespace === namespace) &&
     terms.every(
       ([, key, values]) => key in labels && (values === undefined || values.split(',').includes(labels[key])),

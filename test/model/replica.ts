@@ -1,17 +1,13 @@
 import { readFlags } from '../../src/cli/flag-values.ts';
-import { namespacesOf, ownerOf, recordSettingsOf } from '../../src/cli/settings.ts';
+import { configOf, ownerOf } from '../../src/cli/settings.ts';
+import { assembleEngine } from '../../src/controller/assembly.ts';
+import type { Engine } from '../../src/controller/engine.ts';
+import { Leadership } from '../../src/controller/leadership.ts';
 import type { KubeApi } from '../../src/kube/api.ts';
-import { Election } from '../../src/kube/lease.ts';
 import { LiveSource } from '../../src/kube/live-source.ts';
-import { catchUpWith } from '../../src/kube/informer.ts';
-import { Resolver } from '../../src/kube/resolver.ts';
 import type { Source } from '../../src/kube/source.ts';
-import { Engine } from '../../src/controller/engine.ts';
-import { NoticeBoard } from '../../src/controller/notice-board.ts';
-import type { Goal } from '../../src/plan/planner.ts';
-import { ProviderClient } from '../../src/provider/client.ts';
+import type { Goal } from '../../src/plan/round.ts';
 import type { Provider } from '../../src/provider/provider.ts';
-import { DesiredState } from '../../src/desired/desired-state.ts';
 import type { Host } from './time.ts';
 
 /** Swaps parts of a replica for broken ones, to show that the checks notice. */
@@ -29,10 +25,11 @@ export interface ReplicaOptions extends Sabotage {
   readonly newEndpointsPerRound?: number;
 }
 
-/** One poddns process, put together from the real parts as the command line does it. */
+/** One poddns process, put together by the same code as the command line's. */
 export class Replica {
-  readonly engine: Engine;
-  private readonly election: Election | undefined;
+  /** Present once the clock has run. */
+  engine!: Engine;
+  private readonly leadership = new Leadership();
   private readonly stopping = new AbortController();
 
   constructor(
@@ -41,73 +38,46 @@ export class Replica {
     provider: Provider,
     options: ReplicaOptions,
   ) {
+    void this.start(api, provider, options);
+  }
+
+  private async start(api: KubeApi, provider: Provider, options: ReplicaOptions): Promise<void> {
     const typed = Object.entries({ 'txt-owner-id': 'main', 'cluster-id': 'c1', ...options.flags });
     const flags = readFlags(new Map(typed.map(([name, value]) => [name, [value]])), {});
     const { goal } = options;
-    const clock = host;
-    const desired = new DesiredState(recordSettingsOf(flags));
-    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: desired.settings.annotationPrefixes };
-    const source = new LiveSource({ api, clock, follows: !goal, onError: () => {} }, scope);
-    let term = 0;
-    let caughtUpInTerm: number | undefined;
-    const mayWrite = () => !flags['leader-elect'] || (this.election?.isLeader === true && caughtUpInTerm === term);
+    const { host: clock, leadership } = this;
+    const config = configOf(flags, goal);
+    const environment = { api, clock, follows: !goal, onError: () => {} };
     const lookUp = () => Promise.reject(new Error('There is no resolver in a simulation.'));
-    const engine = (this.engine = new Engine({
-      desired,
-      clock,
-      source: options.source?.(source) ?? source,
-      resolver: new Resolver({ clock, lookUp, allowedDomains: [] }),
-      board: new NoticeBoard(clock),
-      providerClient: new ProviderClient(options.provider?.(provider) ?? provider, {
-        clock,
-        mayWrite,
-        stopping: this.stopping.signal,
-      }),
-      owner: ownerOf(flags, flags['cluster-id']!, false),
-      observer: {},
-      newEndpointsPerRound: options.newEndpointsPerRound,
-      settings: { goal: goal ?? { kind: 'sync' }, policy: flags.policy, prune: flags.prune, lingerMs: flags.linger },
-      intervalMs: goal ? undefined : flags.interval,
-    }));
+    const source = options.source?.(new LiveSource(environment, { ...config, ...config.records }));
+    const engine = (this.engine = await assembleEngine(
+      config,
+      { clock, lookUp, environment, source, expose: 'on' },
+      {
+        provider: options.provider?.(provider) ?? provider,
+        client: { mayWrite: leadership.mayWrite, stopping: this.stopping.signal },
+        owner: ownerOf(flags, flags['cluster-id']!, false),
+        observer: {},
+        newEndpointsPerRound: options.newEndpointsPerRound,
+        intervalMs: goal ? undefined : flags.interval,
+      },
+    ));
     engine.start();
-    if (goal) {
-      void engine
-        .settled()
-        .then(() => (engine.startWriting(), engine.settled()))
-        .then(() => this.stop());
-      return;
-    }
-    if (!flags['leader-elect']) {
-      engine.startWriting(mayWrite);
-      return;
-    }
-
-    const durationMs = flags['leader-elect-lease-duration'];
-    let cancelSecondRead = () => {};
-    this.election = new Election({
-      api,
-      clock,
-      durationMs,
+    if (goal) await engine.settled();
+    const lease = {
+      ...environment,
+      durationMs: flags['leader-elect-lease-duration'],
       namespace: 'poddns',
       name: 'poddns',
-      identity: host.name,
-      onError: () => {},
+      identity: clock.name,
       onContact: () => {},
-      onChange: async (isLeader) => {
-        if (!isLeader) return cancelSecondRead();
-        const thisTerm = ++term;
-        engine.reader.distrust();
-        cancelSecondRead = clock.after(durationMs, () => engine.reader.resync());
-        await catchUpWith(api);
-        if (thisTerm !== term || !this.election?.isLeader) return;
-        caughtUpInTerm = term;
-        engine.startWriting(mayWrite);
-      },
-    });
+    };
+    leadership.start(engine, flags['leader-elect'] && !goal ? lease : undefined);
+    if (goal) await engine.settled().then(() => this.stop());
   }
 
   get isWriter(): boolean {
-    return this.host.isAlive && (this.election?.isLeader ?? true);
+    return this.host.isAlive && this.leadership.mayWrite();
   }
 
   get notices(): string[] {
@@ -122,8 +92,8 @@ export class Replica {
   /** SIGTERM. */
   async stop(): Promise<void> {
     this.host.after(10_000, () => this.stopping.abort());
-    await this.engine.stop();
-    await this.election?.stop();
+    await this.engine?.stop();
+    await this.leadership.stop();
     this.kill();
   }
 }

@@ -1,4 +1,4 @@
-import { wantedWithoutZones } from '../../src/cli/commands/records.ts';
+import { planForEmptyZones } from '../../src/plan/empty-zones.ts';
 import { readFlags } from '../../src/cli/flag-values.ts';
 import { recordSettingsOf } from '../../src/cli/settings.ts';
 import { parseDocuments } from '../../src/manifests/files.ts';
@@ -20,16 +20,15 @@ export function recordsOf(manifests: object[] | string, flags: Record<string, st
   source.addDocuments(parseDocuments(typeof manifests === 'string' ? manifests : asYaml(manifests), 'test.yaml'));
   const board = new NoticeBoard(systemClock);
   const resolver = new Resolver({ clock: systemClock, lookUp: () => Promise.resolve([]), allowedDomains: [] });
-  const publisher = new Publisher({ source, desired, board, resolver });
+  const publisher = new Publisher({ source, desired, board, resolver, clock: systemClock });
   publisher.start(
     () => undefined,
     () => undefined,
   );
   publisher.flush();
-  desired.takeChanged();
   board.stop();
 
-  const wanted = [...desired.names()].map((name) => wantedWithoutZones(desired, name));
+  const wanted = [...planForEmptyZones(desired, publisher).values()];
   const sets = wanted.flatMap((it) => it.sets);
   const lines = sets.flatMap(({ name, type, values }) =>
     values.map((value) => `${name} ${type} ${presentValue(type, value)}`),

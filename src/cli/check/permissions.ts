@@ -12,7 +12,7 @@ import {
   type KubeApi,
 } from '../../kube/api.ts';
 import type { ServiceState } from '../../desired/service-state.ts';
-import { exposePermissions } from '../expose.ts';
+import { exposePermissions } from '../../expose/kinds.ts';
 import type { Flags } from '../flags.ts';
 import { leaseOf, namespacesOf } from '../settings.ts';
 
@@ -50,7 +50,7 @@ export function permissionsFor(
   const permissions: Permission[] = (namespaces.length > 0 ? namespaces : [undefined]).flatMap((namespace) =>
     namespaced.map((it) => ({ ...it, collection: { ...it.collection, namespace } })),
   );
-  if (serviceStates.some(({ needsNodes }) => needsNodes)) permissions.push(...verbs('list watch', NODES));
+  if (serviceStates.some(({ nodeUse }) => nodeUse === 'needed')) permissions.push(...verbs('list watch', NODES));
   if (writes && flags['leader-elect'] && flags['txt-owner-id']) {
     const { namespace, name } = leaseOf(flags, ownNamespace);
     permissions.push(

@@ -101,8 +101,7 @@ function checkOwner(list: Checklist, { zones, parts: { owner } }: Engine): void 
   const clusters = new Set<string>();
   for (const set of zones.flatMap(({ contents }) => contents?.all() ?? [])) {
     for (const claim of set.type === 'TXT' ? set.values.flatMap((value) => owner.read(value) ?? []) : []) {
-      if (claim.owner === owner.name && !owner.holds(claim) && !owner.succeeds(claim))
-        clusters.add(quoted(claim.cluster ?? ''));
+      if (claim.owner === owner.name && !owner.controls(claim)) clusters.add(quoted(claim.cluster ?? ''));
     }
   }
   const { id } = owner.settings;

@@ -84,7 +84,7 @@ function checkServices(list: Checklist, { desired, board }: PublisherParts, engi
   const zoneless = specs.filter(
     ({ hostname }) =>
       passesFilter(hostname, desired.settings.domainFilter) &&
-      engine?.planner.router.routeOf(hostname).chosen.length === 0,
+      engine?.view.router.routeOf(hostname).chosen.length === 0,
   );
   for (const { service, hostname } of zoneless) {
     list.add(

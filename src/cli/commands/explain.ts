@@ -15,7 +15,8 @@ import { nameOrderOf, sortedBy } from '../output/report.ts';
 import { colorsFor, jsonLines, print } from '../output/terminal.ts';
 import { Session } from '../session.ts';
 import { planOnce } from './plan.ts';
-import { wantedWithoutZones } from './records.ts';
+import type { WantedWithoutZones } from '../../plan/empty-zones.ts';
+import { noticesOfEndpoint } from '../../desired/endpoint-notices.ts';
 
 /** Of a Service's names, this many are asked of DNS. The rest are followed as far as the provider. */
 const MOST_LIVE_NAMES = 20;
@@ -25,6 +26,8 @@ interface World {
   readonly parts: PublisherParts;
   /** Undefined with no owner id, when only the cluster is read. */
   readonly engine: Engine | undefined;
+  /** Present in its place. */
+  readonly wanted: ReadonlyMap<string, WantedWithoutZones> | undefined;
   readonly client: Resolver | undefined;
 }
 
@@ -37,8 +40,14 @@ export const explain: Handler = async ({ flags, argument, log }) => {
   const session = new Session(flags, { speaksForAnyCluster: true });
   try {
     const engine = flags['txt-owner-id'] ? await planOnce(session) : undefined;
-    const parts = engine?.parts ?? (await session.readDesiredState());
-    const world = { parts, engine, client: await clientFor(flags, engine?.parts.providerClient.provider) };
+    const read = engine ? undefined : await session.readDesiredState();
+    const parts = (engine?.parts ?? read) as PublisherParts;
+    const world = {
+      parts,
+      engine,
+      wanted: read?.wanted,
+      client: await clientFor(flags, engine?.parts.providerClient.provider),
+    };
     print(render(subject, isService ? await followService(subject, world) : await followName(subject, world), flags));
     for (const error of engine?.errors ?? []) log.error(error.message);
     return engine?.errors.length ? 2 : 0;
@@ -68,11 +77,15 @@ async function followName(name: string, world: World): Promise<Finding[]> {
   ];
 }
 
-async function followPastCluster(name: string, { parts, engine, client }: World, asksDns: boolean): Promise<Finding[]> {
-  const wanted = engine ? undefined : wantedWithoutZones(parts.desired, name);
+async function followPastCluster(
+  name: string,
+  { wanted: byName, engine, client }: World,
+  asksDns: boolean,
+): Promise<Finding[]> {
+  const wanted = engine ? undefined : (byName?.get(name) ?? { sets: [], notices: [] });
   const unread: Finding = { stage: 'Provider', facts: ["not read; pass --txt-owner-id and the provider's flags"] };
   const findings = engine ? zoneFindings(name, engine) : wanted ? [wantedFinding(wanted), unread] : [];
-  const stored = engine?.planner.router.routeOf(name).chosen.map(({ contents }) => contents?.at(name) ?? []);
+  const stored = engine?.view.router.routeOf(name).chosen.map(({ contents }) => contents?.at(name) ?? []);
   return asksDns ? [...findings, await liveFinding(name, stored ?? [wanted?.sets ?? []], client)] : findings;
 }
 
@@ -90,7 +103,7 @@ function objectFindings(services: readonly ServiceKey[], { exposer }: PublisherP
 
 async function followService(key: ServiceKey, world: World): Promise<Finding[]> {
   const { parts, engine } = world;
-  const { resolvedEndpoints = [], specs = [], state } = parts.desired.serviceState(key) ?? {};
+  const { resolvedEndpoints = [], specs = [], isUnread = true, doubt } = parts.desired.serviceState(key) ?? {};
   const names = new Set([
     ...specs.filter(({ config }) => config.publish.service).map(({ hostname }) => hostname),
     ...resolvedEndpoints.flatMap(({ candidates }) => candidates.map(({ name }) => name)),
@@ -104,13 +117,13 @@ async function followService(key: ServiceKey, world: World): Promise<Finding[]> 
     }),
   );
   const problems = outcomes.filter(({ problem }) => problem);
-  const skipped = resolvedEndpoints.flatMap(({ notices }) => notices).find(({ kind }) => kind !== 'annotation')?.text;
+  const skipped = resolvedEndpoints.flatMap(noticesOfEndpoint).find(({ kind }) => kind !== 'annotation')?.text;
   const noPods =
     resolvedEndpoints.length === 0
       ? 'No pod of the Service has an address; check its selector, and that its pods are running.'
       : undefined;
   const findings: Finding[] = [serviceFinding(key, parts)];
-  if (state === 'published')
+  if (!isUnread && !doubt)
     findings.push({ stage: 'Pod', facts: endpointFacts(resolvedEndpoints), problem: noPods ?? skipped });
   findings.push(...objectFindings([key], parts));
   if (names.size === 0) return findings;

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import type { Engine } from '../../controller/engine.ts';
 import type { Observer } from '../../controller/observer.ts';
-import type { Goal } from '../../plan/planner.ts';
+import type { Goal } from '../../plan/round.ts';
 import { UsageError } from '../../base/errors.ts';
 import { counted, quoted, someOf } from '../../base/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';

@@ -1,29 +1,18 @@
 import { presentValue, zoneLines } from '../../dns/presentation.ts';
-import type { DesiredState } from '../../desired/desired-state.ts';
-import type { Admission, WantedName, WantedSet } from '../../desired/merge.ts';
-import { NO_EXISTING_OWNERS } from '../../ownership/hostname-arbiter.ts';
+import type { WantedSet } from '../../desired/merge.ts';
 import type { Handler } from '../command-table.ts';
 import { showType } from '../output/describe.ts';
 import { nameOrderOf, sortedBy, sortedNotices } from '../output/report.ts';
 import { aligned, jsonLines, print, reportNotices } from '../output/terminal.ts';
 import { Session } from '../session.ts';
 
-/** What is wanted at a name when no zone is known. */
-export function wantedWithoutZones(desired: DesiredState, name: string): WantedName {
-  const admits: Admission['admits'] = ({ podName, spec }) =>
-    podName === undefined ||
-    desired.rightfulCandidates(podName, []).some((it) => it.spec.service.namespace === spec.service.namespace);
-  return desired.wanted(name, { isApex: NO_EXISTING_OWNERS.isApex(name), setIdentifiers: true, admits });
-}
-
 export const records: Handler = async (invocation) => {
   const session = new Session(invocation.flags);
   try {
-    const { desired, board } = await session.readDesiredState();
+    const { wanted: byName, board } = await session.readDesiredState();
     const notices = board.current;
     const sets: WantedSet[] = [];
-    for (const name of sortedBy(desired.names(), nameOrderOf)) {
-      const wanted = wantedWithoutZones(desired, name);
+    for (const [, wanted] of sortedBy(byName, ([name]) => nameOrderOf(name))) {
       notices.push(...wanted.notices);
       sets.push(
         ...sortedBy(wanted.sets, showType).map((set) => ({

@@ -5,8 +5,7 @@ import { hostname } from 'node:os';
 import type { ClusterError } from '../../kube/api.ts';
 import { EventRecorder } from '../../kube/events.ts';
 import type { HttpApi } from '../../kube/http-api.ts';
-import { Election } from '../../kube/lease.ts';
-import { catchUpWith } from '../../kube/informer.ts';
+import { Leadership } from '../../controller/leadership.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
@@ -49,17 +48,17 @@ class Controller {
   private readonly metrics = new Metrics();
   readonly observer: ControllerObserver;
   private readonly instance = process.env['HOSTNAME'] || hostname();
-  private election: Election | undefined;
+  private readonly leadership = new Leadership({
+    onElected: () => this.invocation.log.info('This replica is now the leader.'),
+    onLead: () => this.lead(),
+    onStepDown: () => this.stepDown(),
+  });
+  private engine: Engine | undefined;
   private recorder: EventRecorder | undefined;
   private gates: ReadinessGates | undefined;
   private server: Server | undefined;
-  private cancelSecondRead: (() => void) | undefined;
   private cancelRepost: (() => void) | undefined;
-  /** Rises with each term as leader. */
-  private term = 0;
-  private caughtUpInTerm: number | undefined;
   private hasStarted = false;
-  private isStopping = false;
   private lacksOptionalInput = false;
 
   constructor(private readonly invocation: Invocation) {
@@ -70,7 +69,7 @@ class Controller {
       observer: this.observer,
       onClusterError: this.onClusterError,
       providerClient: {
-        mayWrite: this.mayWrite,
+        mayWrite: this.leadership.mayWrite,
         onCall: (operation, outcome) => this.metrics.providerCalls.inc({ operation, outcome }),
         onThrottled: this.observer.onThrottled,
       },
@@ -79,10 +78,10 @@ class Controller {
 
   async start(): Promise<void> {
     const { flags } = this.invocation;
-    const engine = await this.session.createEngine();
+    const engine = (this.engine = await this.session.createEngine());
     const api = this.session.api as HttpApi;
     const { board, source } = engine.parts;
-    this.metrics.follow(engine, () => flags['dry-run'] || this.mayWrite());
+    this.metrics.follow(engine, () => flags['dry-run'] || this.leadership.mayWrite());
     await this.listen({
       registry: this.metrics.registry,
       isStuck: () => engine.isStuck,
@@ -98,15 +97,15 @@ class Controller {
       serviceAt,
       onError: ({ message }) => this.observer.logError(message),
     });
-    this.gates = new ReadinessGates(engine, api, this.mayWrite);
+    this.gates = new ReadinessGates(engine, api, this.leadership.mayWrite);
     board.listen((notice) => this.observer.onNotice(notice));
     engine.listeners.progress.push(() => this.noteProgress(engine));
     engine.start();
 
     // A dry run must not take the lease from a replica that writes.
     if (flags['dry-run']) return this.previewObjects(engine);
-    if (!flags['leader-elect']) return this.lead(engine);
-    this.election = new Election({
+    if (!flags['leader-elect']) return this.leadership.start(engine, undefined);
+    this.leadership.start(engine, {
       ...leaseOf(flags, api.namespace),
       api,
       clock: systemClock,
@@ -114,26 +113,17 @@ class Controller {
       durationMs: flags['leader-elect-lease-duration'],
       onError: this.onClusterError,
       onContact: () => this.noteProgress(engine),
-      onChange: (isLeader) => (isLeader ? void this.takeOver(engine, api) : this.stepDown()),
     });
   }
 
   async stop(): Promise<void> {
-    this.isStopping = true;
-    this.cancelSecondRead?.();
     this.cancelRepost?.();
     this.gates?.stop();
     await this.session.close();
     this.recorder?.stop();
-    await this.election?.stop();
+    await this.leadership.stop();
     this.server?.close();
   }
-
-  private readonly mayWrite = (): boolean => {
-    const { flags } = this.invocation;
-    const leads = this.election?.isLeader === true && this.caughtUpInTerm === this.term;
-    return !flags['dry-run'] && (!flags['leader-elect'] || leads);
-  };
 
   private readonly onClusterError = (error: ClusterError, resource: string, failures: number): void => {
     this.metrics.watchErrors.inc({ resource });
@@ -149,7 +139,7 @@ class Controller {
     const [error] = engine.errors;
     if (error && !engine.zones.some(({ contents }) => contents)) return this.session.fail(error);
     const hasInputs = source.hasSynced && engine.publisher.isFlushed && (source.isQuiet || this.lacksOptionalInput);
-    if (!hasInputs || this.election?.hasContact === false) return;
+    if (!hasInputs || !this.leadership.hasContact) return;
     this.hasStarted = true;
     const what = `${counted([...desired.allServiceStates()].length, 'Service')} and ${counted(engine.zones.length, 'zone')}`;
     this.invocation.log.info(`Following ${what} as ${owner.name} in the cluster ${owner.settings.cluster}.`);
@@ -161,38 +151,21 @@ class Controller {
     });
   }
 
-  private lead(engine: Engine): void {
+  private lead(): void {
     this.observer.events = this.recorder;
-    engine.startWriting(this.mayWrite);
-    this.postNotices(engine);
+    this.gates?.noteTakeover();
+    if (this.engine) this.postNotices(this.engine);
+  }
+
+  private stepDown(): void {
+    this.invocation.log.warn('This replica is no longer the leader, and stands by.');
+    this.observer.events = undefined;
   }
 
   private postNotices(engine: Engine): void {
     for (const notice of engine.parts.board.announced) this.observer.postEvent(notice);
     this.cancelRepost?.();
     this.cancelRepost = systemClock.after(REPOST_NOTICES_MS, () => this.postNotices(engine));
-  }
-
-  /** A lease does not fence: the last leader's final request can land until about one lease from now. */
-  private async takeOver(engine: Engine, api: HttpApi): Promise<void> {
-    const term = ++this.term;
-    this.invocation.log.info('This replica is now the leader.');
-    engine.reader.distrust();
-    this.cancelSecondRead = systemClock.after(this.invocation.flags['leader-elect-lease-duration'], () =>
-      engine.reader.resync(),
-    );
-    // From an older view of the cluster than the last leader's, we would put dead addresses back.
-    await catchUpWith(api);
-    if (term !== this.term || !this.election?.isLeader || this.isStopping) return;
-    this.caughtUpInTerm = term;
-    this.gates?.noteTakeover();
-    this.lead(engine);
-  }
-
-  private stepDown(): void {
-    this.invocation.log.warn('This replica is no longer the leader, and stands by.');
-    this.cancelSecondRead?.();
-    this.observer.events = undefined;
   }
 
   private async listen(status: Status): Promise<void> {

@@ -1,8 +1,8 @@
 import type { PublisherParts } from '../../controller/publisher.ts';
 import { isWithin, parseName } from '../../dns/names.ts';
 import { RECORD_TYPES } from '../../dns/record-set.ts';
-import { describeExclusion } from '../../plan/deletion.ts';
-import { parseTarget } from '../../desired/annotations/reader.ts';
+import { describeExclusion } from '../../desired/annotations/service-config.ts';
+import { noticesOfEndpoint } from '../../desired/endpoint-notices.ts';
 import type { ResolvedEndpoint } from '../../desired/resolved-endpoint.ts';
 import { distinctSpecs } from '../../desired/merge.ts';
 import { namingOf } from '../../desired/naming.ts';
@@ -67,17 +67,18 @@ export function serviceFinding(key: ServiceKey, { desired, source, board }: Publ
       : 'is outside --namespace';
     return { stage, facts: [], problem: `The Service ${key} ${reason}.` };
   }
-  const { specs, state, notices, config } = serviceState;
+  const { specs, notices, config } = serviceState;
+  const isStopped = serviceState.isUnread || serviceState.doubt !== undefined;
   const facts = specs.map(
     ({ hostname, kinds }) => `${key} asks for ${hostname}, with ${config.expose?.kind ?? kinds.join(' or ')} addresses`,
   );
   const lookUps = board.current.filter(
     ({ service, kind, text }) => service === key && kind === 'failed' && text.includes('look-up'),
   );
-  const remarks = [...notices.filter(({ kind }) => state !== 'published' || kind === 'annotation'), ...lookUps].map(
+  const remarks = [...notices.filter(({ kind }) => isStopped || kind === 'annotation'), ...lookUps].map(
     ({ text }) => `${key}: ${text}`,
   );
-  if (state !== 'published') return { stage, facts: [...facts, ...remarks.slice(1)], problem: remarks[0] };
+  if (isStopped) return { stage, facts: [...facts, ...remarks.slice(1)], problem: remarks[0] };
   const isAsked =
     name === undefined || desired.candidatesAt(name).length > 0 || specs.some((spec) => roleOf(spec, name));
   const problem = isAsked
@@ -96,7 +97,7 @@ export function endpointFacts(resolvedEndpoints: readonly ResolvedEndpoint[]): s
   return sortedBy(resolvedEndpoints, ({ endpoint }) => nameOrderOf(endpoint.podName ?? endpoint.address)).flatMap(
     (resolvedEndpoint) => [
       describeEndpoint(resolvedEndpoint),
-      ...new Set(resolvedEndpoint.notices.map(({ text }) => `  ${text}`)),
+      ...new Set(noticesOfEndpoint(resolvedEndpoint).map(({ text }) => `  ${text}`)),
     ],
   );
 }
@@ -104,7 +105,7 @@ export function endpointFacts(resolvedEndpoints: readonly ResolvedEndpoint[]): s
 /** The pods behind a name. Undefined where the Service has already said why there are none. */
 export function podFinding(name: string, serviceStates: readonly ServiceState[]): Finding | undefined {
   const stage = 'Pod';
-  const published = serviceStates.filter(({ state }) => state === 'published');
+  const published = serviceStates.filter(({ isUnread, doubt }) => !isUnread && !doubt);
   const specs = published.flatMap((it) => it.specs);
   const resolvedEndpoints = published.flatMap((it) => it.resolvedEndpoints);
   const roles = specs.map((spec) => roleOf(spec, name));
@@ -112,9 +113,7 @@ export function podFinding(name: string, serviceStates: readonly ServiceState[])
 
   const gathers = roles.includes('service') || roles.includes('srv');
   const isNamedSo = ({ endpoint, pod }: ResolvedEndpoint, spec: HostnameSpec): boolean =>
-    namingOf(spec, endpoint, parseTarget(endpoint.address) ?? endpoint.address, pod).names.some(
-      (it) => it.name === name,
-    );
+    namingOf(spec, endpoint, pod).names.some((it) => it.name === name);
   const concerned = gathers
     ? resolvedEndpoints
     : published.flatMap((it) =>
@@ -123,13 +122,11 @@ export function podFinding(name: string, serviceStates: readonly ServiceState[])
   const candidates = concerned
     .flatMap((resolvedEndpoint) => resolvedEndpoint.candidates)
     .filter((candidate) => candidate.name === name);
-  const isInDoubt = candidates.some(({ type }) => ['unknown', 'frozen', 'held'].includes(type));
+  const isInDoubt = !gathers && concerned.some(({ doubt }) => doubt);
   const facts = endpointFacts(concerned);
   if (candidates.length > 0 && !isInDoubt) return { stage, facts };
 
-  const notice = concerned
-    .flatMap(({ notices }) => notices)
-    .find(({ kind }) => (isInDoubt ? kind === 'waiting' : kind !== 'annotation'));
+  const notice = concerned.flatMap(noticesOfEndpoint).find(({ kind }) => isInDoubt || kind !== 'annotation');
   if (notice) return { stage, facts, problem: notice.text };
   if (resolvedEndpoints.length === 0)
     return {

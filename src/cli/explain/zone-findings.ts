@@ -3,9 +3,9 @@ import type { ManagedZone } from '../../controller/managed-zone.ts';
 import { passesFilter } from '../../dns/names.ts';
 import { keyOf, type RecordSet } from '../../dns/record-set.ts';
 import type { Claim } from '../../ownership/marker.ts';
-import { ownershipOf } from '../../ownership/ownership.ts';
+import { claimsOf, ownershipOf } from '../../ownership/ownership.ts';
 import type { ZoneContents } from '../../ownership/zone-contents.ts';
-import type { WantedName } from '../../desired/merge.ts';
+import type { WantedWithoutZones } from '../../plan/empty-zones.ts';
 import { describeAction, showType, showValues } from '../output/describe.ts';
 import type { Finding } from './finding.ts';
 
@@ -13,10 +13,13 @@ export function describeSet(set: RecordSet): string {
   return `${showType(set)} ${set.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(set.type, set.values.toSorted())}  ttl ${set.ttl}`;
 }
 
-export function wantedFinding({ sets, notices, doubt }: WantedName, where = ''): Finding {
+export function wantedFinding(
+  { sets, notices, isWaiting }: WantedWithoutZones & { isWaiting?: boolean },
+  where = '',
+): Finding {
   const remarks = notices.map(({ service, text }) => `${service}: ${text}`);
   const isEmpty = sets.length === 0;
-  const nothing = doubt ? 'not known yet, so its records stay as they are' : 'nothing';
+  const nothing = isWaiting ? 'not known yet, so its records stay as they are' : 'nothing';
   const facts = [
     ...(isEmpty ? [nothing] : sets.map(describeSet)).map((it) => it + where),
     ...remarks.slice(Number(isEmpty)),
@@ -26,7 +29,7 @@ export function wantedFinding({ sets, notices, doubt }: WantedName, where = ''):
 
 /** For each zone that should hold the name or still does: what is wanted there, who owns it, and what is stored. */
 export function zoneFindings(name: string, engine: Engine): Finding[] {
-  const { enclosing, chosen } = engine.planner.router.routeOf(name);
+  const { enclosing, chosen } = engine.view.router.routeOf(name);
   if (!passesFilter(name, engine.parts.desired.settings.domainFilter)) {
     return [
       {
@@ -46,13 +49,16 @@ export function zoneFindings(name: string, engine: Engine): Finding[] {
     const { contents, listingError } = zone;
     if (!contents) return [{ stage: 'Provider', facts: [], problem: listingError?.message }];
     const where = zones.length > 1 ? `  in ${zone.name} (${zone.visibility ?? 'public'} ${zone.id})` : '';
-    const wanted = engine.planner.wantedIn(zone, contents, name);
+    const wanted = engine.view.wantedAt(zone, name, engine.parts.clock.now());
+    const leftOut = engine.view.admission
+      .admit(name)
+      .candidates.filter(({ type }) => !wanted.isWaiting && !wanted.sets.some((it) => it.type === type));
     const isKeptPrivate =
-      wanted.withheld.length > 0 && wanted.notices.length === 0 && zones.length > 1 && zone.visibility !== 'private';
+      leftOut.length > 0 && wanted.notices.length === 0 && zones.length > 1 && zone.visibility !== 'private';
     const finding = wantedFinding(wanted, where);
     const privacy = isKeptPrivate ? ['its values are not for a public zone, so only the private zone has them'] : [];
     const lacksTargets =
-      wanted.withheld.includes('SRV') && !isKeptPrivate
+      leftOut.some(({ type }) => type === 'SRV') && !isKeptPrivate
         ? 'None of the names that it would point at can be published; explain one of them.'
         : undefined;
     return [
@@ -75,7 +81,11 @@ function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, {
       contents,
       mayWriteAt: (markerName) => markerName.endsWith(`.${zone.name}`),
     });
-    return `${showType(set)}: ${[...ours.map(({ claim }) => claim), ...rivals].map(describeClaim).join('; ') || 'nobody'}`;
+    return `${showType(set)}: ${
+      claimsOf([...ours, ...rivals])
+        .map(describeClaim)
+        .join('; ') || 'nobody'
+    }`;
   });
   const skip = zone.queue.planAt(name)?.skips.find(({ kind }) => kind === 'conflict' || kind === 'held');
   const problem =

@@ -1,7 +1,6 @@
 import { presentValue } from '../../dns/presentation.ts';
 import { sameProperties, sameValues, type RecordSet, type SetKey } from '../../dns/record-set.ts';
 import type { Action } from '../../plan/plan.ts';
-import { PREDICTED_ADDRESS } from '../../desired/objects.ts';
 import { printable, someOf } from '../../base/wording.ts';
 
 // A change in words, for plans, logs and Events alike.
@@ -11,8 +10,9 @@ const SMALL_SET = 1;
 const MOST_VALUES_SHOWN = 20;
 
 export function showValues(type: string, values: readonly string[]): string {
-  const show = (value: string): string =>
-    value === PREDICTED_ADDRESS && type !== 'TXT' ? '(not yet known)' : presentValue(type, value);
+  // Only a set that rests on a predicted pod has no values.
+  if (values.length === 0) return '(not yet known)';
+  const show = (value: string): string => presentValue(type, value);
   return printable(values.length === 1 ? show(values[0] ?? '') : someOf(values.map(show), MOST_VALUES_SHOWN));
 }
 
@@ -48,7 +48,9 @@ function showValueChange(before: RecordSet, after: RecordSet): string {
 export function describeDetail({ before, after, reason }: Pick<Action, 'before' | 'after' | 'reason'>): string {
   let detail = '';
   const add = (part: string): void => void (detail = detail && part ? `${detail}  ${part}` : detail || part);
-  if (before && after) {
+  if (before && after && before.type !== after.type) {
+    add(`${showValues(before.type, before.values)} -> ${showType(after)} ${showValues(after.type, after.values)}`);
+  } else if (before && after) {
     add(showValueChange(before, after));
     if (before.ttl !== after.ttl) add(`ttl ${before.ttl} -> ${after.ttl}`);
     if (!sameProperties(before.properties, after.properties))
@@ -71,7 +73,7 @@ export function setAsJson(set: RecordSet | undefined): object | undefined {
   return (
     set && {
       ttl: set.ttl,
-      values: set.values.filter((it) => it !== PREDICTED_ADDRESS || set.type === 'TXT'),
+      values: set.values,
       properties: set.properties,
     }
   );

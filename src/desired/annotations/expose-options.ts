@@ -70,12 +70,15 @@ export function readExposeOptions(
   // An option that is silently dropped, such as source ranges, could leave a port open to all.
   for (const [key, kinds] of Object.entries(OPTIONS)) {
     if (!kinds.includes(kind) && reader.text(key) !== undefined)
-      reader.faults.push(`${reader.fullName(key)} applies only to ${anyOf(kinds)}, not to ${kind}; remove it`);
+      reader.fault(key, `${reader.fullName(key)} applies only to ${anyOf(kinds)}, not to ${kind}; remove it`);
   }
   if (service.type === 'ExternalName')
-    reader.faults.push(`${reader.fullName('expose')} needs pods, and an ExternalName Service has none; remove it`);
+    reader.fault('expose', `${reader.fullName('expose')} needs pods, and an ExternalName Service has none; remove it`);
   if ((kind === 'HTTPRoute' || kind === 'TLSRoute') && reader.text('expose-gateway') === undefined)
-    reader.faults.push(`${kind} needs a Gateway; name one in poddns/expose-gateway, as name or namespace/name`);
+    reader.fault(
+      'expose-gateway',
+      `${kind} needs a Gateway; name one in poddns/expose-gateway, as name or namespace/name`,
+    );
 
   const named = (key: string, pattern: RegExp, expected: string): string | undefined =>
     reader.value(key, (typed) => pattern.exec(typed)?.[0], expected);
@@ -86,7 +89,10 @@ export function readExposeOptions(
   const byPath = reader.keyword('expose-by', ['host', 'path']) === 'path';
   const routesHostname = reader.isTrue('expose-hostname');
   if (byPath && routesHostname)
-    reader.faults.push(`${reader.fullName('expose-hostname')} would answer for unknown pods' paths too; remove it`);
+    reader.fault(
+      'expose-hostname',
+      `${reader.fullName('expose-hostname')} would answer for unknown pods' paths too; remove it`,
+    );
   return {
     kind,
     ports: readPorts(reader, service, kind),
@@ -107,7 +113,8 @@ export function readResolveInCluster(reader: AnnotationReader, service: Service,
   if (!reader.isTrue(RESOLVE_IN_CLUSTER)) return false;
   requireAllowed(reader, RESOLVE_IN_CLUSTER, 'EndpointSlice', settings);
   if (service.selector || service.type === 'ExternalName') {
-    reader.faults.push(
+    reader.fault(
+      RESOLVE_IN_CLUSTER,
       `${reader.fullName(RESOLVE_IN_CLUSTER)} is for a Service with no selector and no externalName; remove those, and list the name in an FQDN EndpointSlice`,
     );
   }
@@ -116,15 +123,16 @@ export function readResolveInCluster(reader: AnnotationReader, service: Service,
 
 function requireAllowed(reader: AnnotationReader, key: string, kind: string, { allowExpose }: RecordSettings): void {
   if (allowExpose.includes(kind)) return;
-  reader.faults.push(
-    `${reader.fullName(key)} asks for ${kind}, which is not allowed; have the operator add it to --allow-expose`,
+  reader.fault(
+    key,
+    `${reader.fullName(key)} asks for ${kind}, which is not allowed; have the administrator add it to --allow-expose`,
   );
 }
 
 function readPorts(reader: AnnotationReader, service: Service, kind: ExposeKind): readonly ServicePort[] {
   const usable = service.ports.filter(({ protocol }) => !isRouted(kind) || protocol === 'TCP');
   if (usable.length === 0) {
-    reader.faults.push(`${kind} needs a ${isRouted(kind) ? 'TCP ' : ''}port; add one to the Service`);
+    reader.fault('expose', `${kind} needs a ${isRouted(kind) ? 'TCP ' : ''}port; add one to the Service`);
     return [];
   }
   const choices = anyOf(usable.map(({ name, port }) => (name ? `${name} (${port})` : String(port))));
@@ -132,11 +140,10 @@ function readPorts(reader: AnnotationReader, service: Service, kind: ExposeKind)
     const matches = usable.filter(({ name, port }) => name === typed.toLowerCase() || String(port) === typed);
     return matches.length > 0 ? matches : undefined;
   };
-  const faults = reader.faults.length;
   const asked = reader.list('expose-ports', parse, choices)?.flat();
   const ports = usable.filter((port) => asked?.includes(port) ?? true);
-  if (isRouted(kind) && ports.length > 1 && reader.faults.length === faults)
-    reader.faults.push(`${kind} carries one port; set ${reader.fullName('expose-ports')} to ${choices}`);
+  if (isRouted(kind) && ports.length > 1 && !reader.hasFault('expose-ports'))
+    reader.fault('expose-ports', `${kind} carries one port; set ${reader.fullName('expose-ports')} to ${choices}`);
   return ports;
 }
 
@@ -154,7 +161,10 @@ function readSourceRanges(reader: AnnotationReader, service: Service, kind: Expo
   const annotated = service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',').map((it) => it.trim());
   const own = service.sourceRanges.length > 0 ? service.sourceRanges : (annotated?.filter(Boolean) ?? []);
   if (own.length > 0 && kind !== 'LoadBalancer')
-    reader.faults.push(`${kind} cannot enforce the Service's source ranges; expose it by LoadBalancer, or remove them`);
+    reader.fault(
+      'expose-source-ranges',
+      `${kind} cannot enforce the Service's source ranges; expose it by LoadBalancer, or remove them`,
+    );
   return asked ?? own;
 }
 
@@ -165,7 +175,8 @@ function readAnnotations(reader: AnnotationReader, { annotationPrefixes }: Recor
   for (const name of Object.keys(annotations)) {
     if (!QUALIFIED_NAME.test(name)) reader.reject(key, name, 'annotation keys such as example.com/key');
     else if (reserved.some((start) => name.startsWith(start)))
-      reader.faults.push(
+      reader.fault(
+        key,
         `${reader.fullName(key)} passes on ${quoted(name)}, but only this Service may ask for DNS records; remove that key`,
       );
   }

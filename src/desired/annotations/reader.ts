@@ -1,6 +1,6 @@
 import { parseAddress } from '../../dns/addresses.ts';
 import { parseName } from '../../dns/names.ts';
-import { nearest, parseKeyword, splitList } from '../../base/typed.ts';
+import { misspelling, parseKeyword, splitList } from '../../base/typed.ts';
 import { anyOf, quoted } from '../../base/wording.ts';
 import type { Labels } from '../objects.ts';
 import { LIMITS, OWN_PREFIX } from '../settings.ts';
@@ -10,16 +10,33 @@ export function parseTarget(typed: string): string | undefined {
   const address = parseAddress(typed);
   if (address) return address;
   const name = parseName(typed);
-  return name?.includes('.') && !name.startsWith('*') ? name : undefined;
+  return name?.includes('.') && !name.startsWith('*') && !MISTYPED_ADDRESS.test(name) ? name : undefined;
+}
+
+/** No top-level domain starts with a digit, and no real name is three numbers and one more label. */
+const MISTYPED_ADDRESS = /\.\d[^.]*$|^(?:\d+\.){3}[^.]+$/;
+
+/** A bad value, under the key that it has or was probably meant to have. */
+export interface Fault {
+  readonly key: string;
+  /** The cause and the remedy, with no full stop. */
+  readonly text: string;
 }
 
 /** Text that external-dns or poddns could take for an ownership marker, plain or encrypted. */
 const LOOKS_LIKE_MARKER = /heritage\s*=|^"*[A-Za-z0-9+/]{100,}=*"*$/i;
 
+interface ListOptions {
+  readonly most?: number;
+  readonly split?: (text: string) => string[];
+  /** Without it, one bad item makes the whole list absent. */
+  readonly keepsGoodItems?: boolean;
+}
+
 /** Looks annotations up under each prefix, and collects what is wrong with them. */
 export class AnnotationReader {
-  /** Bad values, which freeze the Service. */
-  readonly faults: string[] = [];
+  readonly faults: Fault[] = [];
+  /** Sentences about what is odd but changes no record. */
   readonly remarks: string[] = [];
   private readonly lastParts: ReadonlySet<string>;
 
@@ -36,7 +53,7 @@ export class AnnotationReader {
     const first = found[0];
     if (!first) return undefined;
     if (first.value.length > LIMITS.annotationLength) {
-      this.faults.push(`${first.name} is longer than ${LIMITS.annotationLength} characters; shorten it`);
+      this.fault(key, `${first.name} is longer than ${LIMITS.annotationLength} characters; shorten it`);
       return undefined;
     }
     for (const other of found.slice(1).filter(({ value }) => gistOf(value) !== gistOf(first.value))) {
@@ -61,15 +78,24 @@ export class AnnotationReader {
   }
 
   reject(key: string, value: string, expected: string): undefined {
-    this.faults.push(`${this.fullName(key)} has the bad value ${quoted(value)}; use ${expected}`);
+    return this.fault(key, `${this.fullName(key)} has the bad value ${quoted(value)}; use ${expected}`);
+  }
+
+  fault(key: string, text: string): undefined {
+    this.faults.push({ key, text });
     return undefined;
+  }
+
+  hasFault(key: string): boolean {
+    return this.faults.some((fault) => fault.key === key);
   }
 
   rejectUnknownKeys(known: readonly string[]): void {
     for (const key of this.keysStartingWith('', [OWN_PREFIX]).filter((key) => !known.includes(key))) {
-      this.faults.push(
-        `${quoted(OWN_PREFIX + key)} is not a known annotation; the nearest is ${OWN_PREFIX}${nearest(key, known)}`,
-      );
+      const unknown = `${quoted(OWN_PREFIX + key)} is not a known annotation`;
+      const meant = misspelling(key, known);
+      if (meant) this.fault(meant, `${unknown}; the nearest is ${OWN_PREFIX}${meant}`);
+      else this.remarks.push(`${unknown}, so it is ignored; remove it.`);
     }
   }
 
@@ -82,7 +108,7 @@ export class AnnotationReader {
     key: string,
     parse: (typed: string) => Item | undefined,
     expected: string,
-    { most = LIMITS.targets, split = splitList }: { most?: number; split?: (text: string) => string[] } = {},
+    { most = LIMITS.targets, split = splitList, keepsGoodItems = false }: ListOptions = {},
   ): Item[] | undefined {
     const text = this.text(key);
     if (text === undefined) return undefined;
@@ -90,7 +116,8 @@ export class AnnotationReader {
     if (typed.length === 0) return this.reject(key, text, expected);
     if (typed.length > most) return this.reject(key, text, `at most ${most} entries`);
     const items = typed.map((item) => parse(item) ?? this.reject(key, item, expected));
-    return items.every((item) => item !== undefined) ? items : undefined;
+    const good = items.filter((item) => item !== undefined);
+    return keepsGoodItems || good.length === items.length ? good : undefined;
   }
 
   keyword<Keyword extends string>(key: string, keywords: readonly Keyword[]): Keyword | undefined {
@@ -116,7 +143,10 @@ export class AnnotationReader {
         .map((line) => line.trim())
         .filter(Boolean);
     const parse = (line: string): string | undefined => (LOOKS_LIKE_MARKER.test(line) ? undefined : line);
-    return this.list('txt', parse, 'text that cannot be taken for an ownership marker', { split }) ?? [];
+    return (
+      this.list('txt', parse, 'text that cannot be taken for an ownership marker', { split, keepsGoodItems: true }) ??
+      []
+    );
   }
 
   private occurrences(key: string, prefixes: readonly string[]): { name: string; value: string }[] {

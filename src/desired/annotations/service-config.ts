@@ -1,6 +1,7 @@
 import type { AddressType } from '../../dns/addresses.ts';
 import { parseName } from '../../dns/names.ts';
-import type { Properties } from '../../dns/record-set.ts';
+import type { Doubt } from '../doubt.ts';
+import { RECORD_TYPES, type Properties } from '../../dns/record-set.ts';
 import { parseKeyword, parseMilliseconds, parseWholeNumber, splitList } from '../../base/typed.ts';
 import { anyOf, quoted } from '../../base/wording.ts';
 import { AnnotationReader } from './reader.ts';
@@ -21,22 +22,8 @@ const NAMED_KINDS = ['PodIP', 'HostIP', 'NodeExternalIP', 'NodeInternalIP'] as c
 export type AddressKind = (typeof NAMED_KINDS)[number] | `Network:${string}` | 'Balancer' | 'ExternalEndpoint';
 
 const PARTS = ['pods', 'service', 'srv'] as const;
-export const MULTI_VALUE = 'aws-multi-value-answer';
 
-/** Passed to the provider, which checks their values. */
-const PROPERTY_KEYS = [
-  'aws-weight',
-  'aws-region',
-  'aws-failover',
-  'aws-geolocation-continent-code',
-  'aws-geolocation-country-code',
-  'aws-geolocation-subdivision-code',
-  'aws-health-check-id',
-  MULTI_VALUE,
-  'cloudflare-proxied',
-];
-
-export const KNOWN_KEYS = [
+const COMMON_KEYS = [
   'hostname',
   'internal-hostname',
   'ttl',
@@ -53,9 +40,14 @@ export const KNOWN_KEYS = [
   'shared',
   'controller',
   'set-identifier',
-  ...PROPERTY_KEYS,
+  'linger',
+  'access',
   ...EXPOSE_KEYS,
 ];
+
+export function knownKeysOf({ providerAnnotations }: RecordSettings): string[] {
+  return [...COMMON_KEYS, ...providerAnnotations.keys()];
+}
 
 /** One hostname, and how its pods are addressed. */
 export interface NameSet {
@@ -68,21 +60,19 @@ export interface NameSet {
 }
 
 export interface SrvPort {
-  /** A port's name, or its number in the Service or in the pod. */
+  /** A port's name. It can be a number only if the Service lists no ports. */
   readonly port: string | number;
   readonly label: string | undefined;
 }
 
 export interface ServiceConfig {
   readonly nameSets: readonly NameSet[];
-  /** A name did not parse, so any record that looks unwanted may be that name's. */
-  readonly hasBadName: boolean;
   readonly ttl: number;
   readonly targets: readonly string[] | undefined;
   readonly publish: Readonly<Record<(typeof PARTS)[number], boolean>>;
-  readonly podNames: readonly Template[];
-  /** Then `podNames` may not be those that it has published. */
-  readonly hasBadPodName: boolean;
+  /** Undefined if `pod-name` has a bad value, so that the pods' names are not known. */
+  readonly podNames: readonly Template[] | undefined;
+  readonly lingerMs: number;
   readonly families: readonly AddressType[];
   readonly srvPorts: readonly SrvPort[] | undefined;
   readonly maxValues: number;
@@ -92,41 +82,91 @@ export interface ServiceConfig {
   readonly expose: ExposeOptions | undefined;
   readonly publishNotReady: boolean;
   readonly setIdentifier: string | undefined;
+  /** The values of providers' own annotations. */
   readonly properties: Properties | undefined;
+  /** The same, less those that need a set identifier. */
+  readonly plainProperties: Properties | undefined;
+  /** Each address of the hostname is a set of its own. */
+  readonly isMultiValue: boolean;
 }
 
 export type Exclusion = 'unannotated' | 'not-headless' | 'filtered' | 'other-controller';
 
-export type Reading =
-  | { readonly excluded: Exclusion }
-  | {
-      readonly excluded?: undefined;
-      /** With faults, this has defaults in place of the bad values, and only says which names are held. */
-      readonly config: ServiceConfig;
-      readonly faults: readonly string[];
-      readonly remarks: readonly string[];
-    };
-
-/** Decides whether a Service is ours to publish, and reads its annotations. */
-export function readService(service: Service, settings: RecordSettings): Reading {
-  const reader = new AnnotationReader(service.annotations, settings.annotationPrefixes);
-  const controller = reader.text('controller');
-  if (controller && !parseKeyword(controller, ['dns-controller', 'poddns'])) return { excluded: 'other-controller' };
-  if (!passesFilters(service, settings)) return { excluded: 'filtered' };
-
-  reader.rejectUnknownKeys(KNOWN_KEYS);
-  readResolveInCluster(reader, service, settings);
-  const typed = typedHostnames(reader, service, settings);
-  if (typed.outer.length + typed.inner.length === 0 && reader.faults.length === 0) {
-    return { excluded: !service.headless && reader.text('hostname') ? 'not-headless' : 'unannotated' };
-  }
-  return { config: readConfig(reader, service, settings, typed), faults: reader.faults, remarks: reader.remarks };
+export interface Reading {
+  /** It has defaults in place of bad values. */
+  readonly config: ServiceConfig;
+  readonly doubts: readonly Doubt[];
+  readonly remarks: readonly string[];
 }
 
-export function passesFilters(
-  service: Service,
-  { labelFilter, annotationFilter, serviceTypes }: RecordSettings,
-): boolean {
+const EXCLUSION_REASONS: Readonly<Record<Exclusion, string>> = {
+  unannotated: 'the Service exists but has no hostname annotation',
+  'not-headless': 'the Service is not headless and has no poddns/hostname annotation',
+  filtered: 'the Service exists but a filter leaves it out',
+  'other-controller': 'the Service is given to another controller',
+};
+
+export function describeExclusion(exclusion: Exclusion): string {
+  return EXCLUSION_REASONS[exclusion];
+}
+
+/** Why a Service is not ours to publish, if it is not. */
+export function exclusionOf(service: Service, settings: RecordSettings): Exclusion | undefined {
+  const reader = new AnnotationReader(service.annotations, settings.annotationPrefixes);
+  const controller = reader.text('controller');
+  if (controller && !parseKeyword(controller, ['dns-controller', 'poddns'])) return 'other-controller';
+  if (!passesFilters(service, settings)) return 'filtered';
+  const { outer, inner } = readAsking(reader, service, settings);
+  // A bad value that decides names may be a misspelled hostname.
+  if (outer.length + inner.length > 0 || reader.faults.some(({ key }) => scopeOf(key, settings).scope === 'service'))
+    return undefined;
+  return !service.headless && reader.text('hostname') ? 'not-headless' : 'unannotated';
+}
+
+/** Reads the annotations of a Service that is ours to publish. */
+export function readService(service: Service, settings: RecordSettings): Reading {
+  const reader = new AnnotationReader(service.annotations, settings.annotationPrefixes);
+  const typed = readAsking(reader, service, settings);
+  const badNames: string[] = [];
+  const config = readConfig(reader, service, settings, typed, badNames);
+  const invalid = { reason: 'invalid', object: `Service ${service.key}` } as const;
+  const doubts: Doubt[] = [
+    ...reader.faults.map(({ key, text }) => ({ ...invalid, ...scopeOf(key, settings), text })),
+    ...badNames.map((name): Doubt => {
+      const text = `the hostname ${quoted(name)} is not a valid, full DNS name; correct it or remove it`;
+      return { ...invalid, scope: 'records', types: RECORD_TYPES, text };
+    }),
+  ];
+  return { config, doubts, remarks: reader.remarks };
+}
+
+/** For a Service that has records but is not ours to publish. None of its annotations is trusted. */
+export function readHeldService(service: Service, settings: RecordSettings): Reading {
+  const config = readConfig(new AnnotationReader({}, []), service, settings, { outer: [], inner: [] }, []);
+  const text = describeExclusion(exclusionOf(service, settings) ?? 'unannotated');
+  return {
+    config,
+    doubts: [{ scope: 'service', reason: 'held', object: `Service ${service.key}`, text }],
+    remarks: [],
+  };
+}
+
+/** What a bad value costs. Any key that is not named here decides names, addresses or exposure. */
+function scopeOf(key: string, { providerAnnotations }: RecordSettings): Pick<Doubt, 'scope' | 'types'> {
+  if (key === 'txt') return { scope: 'records', types: ['TXT'] };
+  if (key === 'srv-ports') return { scope: 'records', types: ['SRV'] };
+  const hasSafeDefault = ['ttl', 'max-values', 'linger'].includes(key);
+  return { scope: hasSafeDefault || providerAnnotations.get(key)?.isInUse === false ? 'setting' : 'service' };
+}
+
+/** Reads the annotations by which a Service asks for anything at all. */
+function readAsking(reader: AnnotationReader, service: Service, settings: RecordSettings): TypedHostnames {
+  reader.rejectUnknownKeys(knownKeysOf(settings));
+  readResolveInCluster(reader, service, settings);
+  return typedHostnames(reader, service, settings);
+}
+
+function passesFilters(service: Service, { labelFilter, annotationFilter, serviceTypes }: RecordSettings): boolean {
   return (
     (labelFilter?.(service.labels) ?? true) &&
     (annotationFilter?.(service.annotations) ?? true) &&
@@ -162,16 +202,13 @@ function readConfig(
   service: Service,
   settings: RecordSettings,
   typed: TypedHostnames,
+  badNames: string[],
 ): ServiceConfig {
-  let hasBadName = false;
   const parseHostnames = (names: readonly string[]): string[] =>
     names.flatMap((name) => {
       const hostname = parseName(name);
       if (hostname?.includes('.') && !hostname.startsWith(RESERVED_LABEL_START)) return [hostname];
-      hasBadName = true;
-      reader.remarks.push(
-        `the hostname ${quoted(name)} is not a valid, full DNS name, so it is skipped and no record of this Service is deleted; correct it or remove it.`,
-      );
+      badNames.push(name);
       return [];
     });
 
@@ -194,11 +231,11 @@ function readConfig(
   ];
   return {
     nameSets,
-    hasBadName,
-    ttl: readTtl(reader, settings.ttl),
+    ttl: reader.value('ttl', parseTtl, 'seconds or a duration such as 1m') ?? settings.ttl,
+    lingerMs: reader.value('linger', parseLinger, 'a duration such as 10m, or 0') ?? settings.lingerMs,
     targets: reader.targets(),
     publish: { pods: parts.includes('pods'), service: parts.includes('service'), srv: parts.includes('srv') },
-    ...readPodNames(reader, settings),
+    podNames: readPodNames(reader, settings),
     families: families.map((family) => (family === 'IPv4' ? 'A' : 'AAAA')),
     srvPorts: readSrvPorts(reader, service),
     maxValues:
@@ -213,7 +250,7 @@ function readConfig(
       (text) => (/^[\x20-\x7e]{1,80}$/.test(text) ? text : undefined),
       'at most 80 ASCII characters',
     ),
-    properties: readProperties(reader),
+    ...readProperties(reader, settings),
   };
 }
 
@@ -233,9 +270,11 @@ function readOuterKinds(
   expose: ExposeOptions | undefined,
 ): AddressKind[] {
   const asked = readKinds(reader, 'endpoints-type');
-  if (expose)
-    return ['ExternalEndpoint', ...(expose.kind === 'NodePort' ? (asked ?? ['NodeExternalIP' as const]) : [])];
-  if (service.type === 'NodePort') return asked ?? ['NodeExternalIP'];
+  // external-dns reads `access` only for node ports.
+  const onNode = (): AddressKind[] =>
+    asked ?? [reader.keyword('access', ['public', 'private']) === 'private' ? 'NodeInternalIP' : 'NodeExternalIP'];
+  if (expose) return ['ExternalEndpoint', ...(expose.kind === 'NodePort' ? onNode() : [])];
+  if (service.type === 'NodePort') return onNode();
   if (service.type !== 'LoadBalancer') return asked ?? [settings.publishHostIp ? 'HostIP' : 'PodIP'];
   if (asked) {
     reader.remarks.push(
@@ -245,30 +284,25 @@ function readOuterKinds(
   return ['Balancer'];
 }
 
-function readTtl(reader: AnnotationReader, fallback: number): number {
-  const typed = reader.text('ttl');
-  if (typed === undefined) return fallback;
+function parseTtl(typed: string): number | undefined {
   const seconds = Math.floor((parseMilliseconds(typed) ?? 0) / 1000);
-  if (seconds >= 1 && seconds <= LIMITS.ttl) return seconds;
-  reader.remarks.push(
-    `${reader.fullName('ttl')} has the bad value ${quoted(typed)}, so the TTL is ${fallback}; use seconds or a duration such as 1m.`,
-  );
-  return fallback;
+  return seconds >= 1 && seconds <= LIMITS.ttl ? seconds : undefined;
 }
 
-function readPodNames(
-  reader: AnnotationReader,
-  settings: RecordSettings,
-): Pick<ServiceConfig, 'podNames' | 'hasBadPodName'> {
-  const faultsBefore = reader.faults.length;
-  const templates = reader.list('pod-name', parseTemplate, `a full DNS name with any of ${PLACEHOLDERS.join(', ')}`, {
+function parseLinger(typed: string): number | undefined {
+  const ms = parseMilliseconds(typed);
+  return ms !== undefined && ms <= LIMITS.lingerMs ? ms : undefined;
+}
+
+function readPodNames(reader: AnnotationReader, settings: RecordSettings): ServiceConfig['podNames'] {
+  const key = 'pod-name';
+  const templates = reader.list(key, parseTemplate, `a full DNS name with any of ${PLACEHOLDERS.join(', ')}`, {
     most: LIMITS.podNameTemplates,
     split: splitTemplates,
   });
-  if (!settings.clusterName && templates?.some(({ fields }) => fields.includes('cluster'))) {
-    reader.faults.push(`${reader.fullName('pod-name')} uses {cluster}, which has no value; set --cluster-name`);
-  }
-  return { podNames: templates ?? [DEFAULT_POD_NAME], hasBadPodName: reader.faults.length > faultsBefore };
+  if (!settings.clusterName && templates?.some(({ fields }) => fields.includes('cluster')))
+    reader.fault(key, `${reader.fullName(key)} uses {cluster}, which has no value; set --cluster-name`);
+  return reader.hasFault(key) ? undefined : (templates ?? [DEFAULT_POD_NAME]);
 }
 
 function readSrvPorts(reader: AnnotationReader, { ports }: Service): SrvPort[] | undefined {
@@ -276,25 +310,35 @@ function readSrvPorts(reader: AnnotationReader, { ports }: Service): SrvPort[] |
     const [, label, text = ''] =
       /^(?:_?([a-z0-9](?:[a-z0-9-]{0,60}[a-z0-9])?)=)?([a-z0-9-]+)$/.exec(typed.toLowerCase()) ?? [];
     const port = parseWholeNumber(text, 1, 65535) ?? text;
-    const match = ports.find((it) => (it.name && it.name === port) || it.port === port || it.targetPort === port);
+    const match =
+      ports.find((it) => (it.name && it.name === port) || it.port === port) ??
+      ports.find((it) => it.targetPort === port);
     // Hand-written slices can have ports that their Service does not list.
     if (!match) return ports.length === 0 && text ? { port, label } : undefined;
-    return label || match.name
-      ? { port: port === match.targetPort && typeof port === 'string' ? match.name || match.port : port, label }
-      : undefined;
+    return label || match.name ? { port: match.name, label } : undefined;
   };
   const valid = ports.map(({ name, port }) => (name ? `${name} (${port})` : `<label>=${port}`));
   const split = (text: string): string[] => splitList(text.replace(/\s+/g, ' ').replace(/ ?= ?/g, '='));
   const expected = `port or label=port${valid.length > 0 ? `, of ${anyOf(valid)}` : ''}`;
-  return reader.list('srv-ports', parse, expected, { most: LIMITS.srvPorts, split });
+  const asked = reader.list('srv-ports', parse, expected, { most: LIMITS.srvPorts, split, keepsGoodItems: true });
+  // The default is every named port, which would publish ports that the list was meant to leave out.
+  return asked ?? (reader.hasFault('srv-ports') ? [] : undefined);
 }
 
-function readProperties(reader: AnnotationReader): Properties | undefined {
-  const isSwitch = (key: string): boolean => key === MULTI_VALUE || key === 'cloudflare-proxied';
-  const entries = reader
-    .keysStartingWith('')
-    .filter((key) => PROPERTY_KEYS.includes(key))
-    .map((key) => [key, isSwitch(key) ? reader.keyword(key, ['true', 'false']) : reader.text(key)])
-    .filter(([key, value]) => value !== undefined && !(key === MULTI_VALUE && value === 'false'));
-  return entries.length > 0 ? (Object.fromEntries(entries) as Properties) : undefined;
+function readProperties(
+  reader: AnnotationReader,
+  { providerAnnotations }: RecordSettings,
+): Pick<ServiceConfig, 'properties' | 'plainProperties' | 'isMultiValue'> {
+  const given = reader.keysStartingWith('').flatMap((key) => {
+    const role = providerAnnotations.get(key)?.role;
+    const value = role && (role === 'routing' ? reader.text(key) : reader.keyword(key, ['true', 'false']));
+    return value === undefined || (role === 'multi-value' && value === 'false') ? [] : { key, role, value };
+  });
+  const asProperties = (some: typeof given): Properties | undefined =>
+    some.length > 0 ? Object.fromEntries(some.map(({ key, value }) => [key, value])) : undefined;
+  return {
+    properties: asProperties(given),
+    plainProperties: asProperties(given.filter(({ role }) => role === 'proxy')),
+    isMultiValue: given.some(({ role }) => role === 'multi-value'),
+  };
 }

@@ -1,0 +1,84 @@
+import type { CandidateRecord } from '../desired/candidate.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import type { HostnameSpec, Role } from '../desired/hostname-spec.ts';
+import { distinctSpecs } from '../desired/merge.ts';
+import type { Notice } from '../desired/notice.ts';
+import { isWithin, parentOf } from '../dns/names.ts';
+import { spanNamespaces, type ExistingOwners, type HostnameArbiter } from '../ownership/hostname-arbiter.ts';
+import { ruleAgainst } from '../ownership/name-rules.ts';
+
+export interface Admitted {
+  readonly candidates: readonly CandidateRecord[];
+  readonly notices: readonly Notice[];
+  /** The hostnames whose holders kept some candidate out. */
+  readonly heldNames: readonly string[];
+}
+
+const NONE: readonly never[] = [];
+
+/** Which Services may publish a name: first by the administrator's rules, then by which namespace holds it. */
+export class NameAdmission {
+  constructor(
+    private readonly desired: DesiredState,
+    private readonly arbiter: HostnameArbiter,
+    private readonly owners: ExistingOwners,
+  ) {}
+
+  /** The candidates at a name that are of a managed type, less those of Services that may not publish it. */
+  admit(name: string): Admitted {
+    const { recordTypes } = this.desired.settings;
+    const notices: Notice[] = [];
+    const all = this.desired.candidatesAt(name);
+    const isAllowed = ({ spec, role, type }: CandidateRecord): boolean => {
+      if (!recordTypes.includes(type)) return false;
+      const text = this.breachOf(spec, name, role, type);
+      if (text && notices.at(-1)?.text !== text) notices.push({ service: spec.service.key, kind: 'conflict', text });
+      return !text;
+    };
+    const allowed = all.filter(isAllowed);
+    const isPodName = allowed.some(({ role }) => role === 'pod');
+    const objections = this.arbiter.objections(distinctSpecs(allowed), name, isPodName, this.owners);
+    if (objections.size === 0) return { candidates: allowed, notices, heldNames: NONE };
+
+    for (const [{ service }, { holder, heldName }] of objections) {
+      const text = `${heldName} belongs to the namespace ${holder.service.namespace} (Service ${holder.service.key}), so this Service publishes nothing at or under it; choose another name.`;
+      notices.push({ service: service.key, kind: 'conflict', text });
+    }
+    const heldNames = [...objections.values()].map(({ heldName }) => heldName);
+    return { candidates: allowed.filter(({ spec }) => !objections.has(spec)), notices, heldNames };
+  }
+
+  /** Whether a spec would be admitted at a name, even if it has no candidate there yet. */
+  wouldAdmit(spec: HostnameSpec, name: string): boolean {
+    const role = name === spec.hostname ? 'service' : 'pod';
+    if (this.breachOf(spec, name, role, 'A')) return false;
+    const { candidates } = this.admit(name);
+    const specs = [...new Set([...distinctSpecs(candidates), spec])];
+    const isPodName = role === 'pod' || candidates.some((it) => it.role === 'pod');
+    return !this.arbiter.objections(specs, name, isPodName, this.owners).has(spec);
+  }
+
+  /** The hostnames at or above a name that more than one namespace asks for. */
+  contestedOver(name: string): string[] {
+    return namesAtAndAbove(name).filter((it) => spanNamespaces(this.desired.specsFor(it)));
+  }
+
+  isContested(name: string): boolean {
+    const askers = distinctSpecs(this.desired.candidatesAt(name));
+    const holders = namesAtAndAbove(name).flatMap((it) => [...this.desired.specsFor(it)]);
+    return askers.length > 0 && spanNamespaces([...askers, ...holders]);
+  }
+
+  /** A sentence that names the rule against it. It is the same for all the names that a refused hostname gives. */
+  private breachOf({ service, hostname }: HostnameSpec, name: string, role: Role, type: string): string | undefined {
+    const { namespaceDomains } = this.desired.settings;
+    const rule = ruleAgainst(role === 'srv' ? hostname : name, type, service.namespace, namespaceDomains);
+    if (!rule) return undefined;
+    const ofHostname = isWithin(name, hostname) && ruleAgainst(hostname, 'A', service.namespace, namespaceDomains);
+    return ofHostname ? `${hostname} is skipped: ${ofHostname}.` : `${name} is skipped: ${rule}.`;
+  }
+}
+
+function namesAtAndAbove(name: string): string[] {
+  return name ? [name, ...namesAtAndAbove(parentOf(name))] : [];
+}
