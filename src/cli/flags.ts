@@ -86,13 +86,13 @@ const records = {
   'always-publish-not-ready-addresses': { kind: 'switch', description: 'Count every pod as ready' },
   'managed-record-types': {
     kind: 'list',
-    choices: [...RECORD_TYPES, 'NS', 'MX', 'NAPTR', 'DNAME', 'PTR'],
+    choices: [...RECORD_TYPES, 'NS', 'MX', 'NAPTR', 'DNAME'],
     placeholder: 'type',
     description: 'Touch only records of these types (default: all)',
   },
   'exclude-record-types': {
     kind: 'list',
-    choices: [...RECORD_TYPES, 'NS', 'MX', 'NAPTR', 'DNAME', 'PTR'],
+    choices: [...RECORD_TYPES, 'NS', 'MX', 'NAPTR', 'DNAME'],
     placeholder: 'type',
     description: 'Touch no records of these types',
   },
@@ -115,6 +115,26 @@ const records = {
     kind: 'list',
     choices: ['LoadBalancer', 'NodePort', 'Ingress', 'HTTPRoute', 'TLSRoute', 'EndpointSlice'],
     description: 'Kinds of Kubernetes object that Services may have poddns create (default: none)',
+  },
+  'expose-annotation-prefixes': {
+    kind: 'list',
+    placeholder: 'prefix',
+    description:
+      'Annotation keys that Services may pass on to Ingresses and routes (default: a list that cannot add a host or run configuration)',
+  },
+  'allow-annotate-pods': {
+    kind: 'switch',
+    description: "Let Services have each pod's name, address and ports written on the pod",
+  },
+  'create-ptr': {
+    kind: 'switch',
+    description: "Give each pod's address a PTR record, in the reverse zones that the provider has",
+  },
+  'zone-visibility': {
+    kind: 'text',
+    choices: ['public', 'private'],
+    description:
+      'Who reads the zones, for a name that is in both hostname and internal-hostname (default: as the provider says, else public)',
   },
   'expose-max-pods': { kind: 'integer', default: '200', min: 1, description: 'Most pods that one Service may expose' },
 } as const satisfies FlagSet;
@@ -204,6 +224,21 @@ const confirming = {
   yes: { kind: 'switch', short: 'y', description: 'Do not ask before writing' },
 } as const satisfies FlagSet;
 
+const previewing = {
+  live: {
+    kind: 'switch',
+    description: "Lay the manifests of -f over the cluster's current objects, as kubectl diff does",
+  },
+} as const satisfies FlagSet;
+
+const watching = {
+  watch: {
+    kind: 'switch',
+    short: 'w',
+    description: 'Keep running, and print each Service again when its state changes',
+  },
+} as const satisfies FlagSet;
+
 const releasing = {
   to: { kind: 'text', placeholder: 'owner', description: "external-dns's --txt-owner-id (required)" },
 } as const satisfies FlagSet;
@@ -244,6 +279,8 @@ const GROUPS_AFTER_PROVIDERS = {
   Writing: writing,
   Confirming: confirming,
   Releasing: releasing,
+  Previewing: previewing,
+  Watching: watching,
   Output: output,
   Logging: logging,
 } as const;

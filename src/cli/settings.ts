@@ -131,6 +131,10 @@ export function recordSettingsOf(flags: Flags): RecordSettings {
         ]),
       ),
     ),
+    exposeAnnotationPrefixes: flags['expose-annotation-prefixes'],
+    allowAnnotatePods: flags['allow-annotate-pods'],
+    createPtr: flags['create-ptr'],
+    zoneVisibility: flags['zone-visibility'],
     allowExpose: flags['allow-expose'],
   };
 }

@@ -144,7 +144,7 @@ function addressesOfKind(kind: AddressKind, { service }: HostnameSpec, { endpoin
     if (!node) return { kind: 'doubt', reason: 'unseen', cause: `its Node ${nodeName} has not been seen yet` };
     if (node === GONE) return { addresses: [], otherwise: 'its Node no longer exists' };
     const addresses = kind === 'NodeExternalIP' ? node.externalAddresses : node.internalAddresses;
-    return { addresses, otherwise: `its node has no ${kind.slice('Node'.length)}` };
+    return { addresses, otherwise: `its node ${nodeName} has no ${kind.slice('Node'.length)}` };
   }
   if (!pod) return { addresses: [], otherwise: `it is not a pod, so it has no ${kind}` };
   if (kind === 'HostIP') {

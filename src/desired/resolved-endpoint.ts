@@ -127,7 +127,9 @@ class CandidateBuilder {
   }
 
   skip(cause: string, kind: NoticeKind): void {
-    this.notices.push({ kind, cause, text: `${this.who} is skipped: ${cause}.` });
+    // Pods on different nodes can be skipped for the same cause.
+    const general = cause.replace(this.endpoint.nodeName ?? '', '');
+    this.notices.push({ kind, cause: general, text: `${this.who} is skipped: ${cause}.` });
   }
 
   noteDoubt(reason: Doubt['reason'], text: string): void {

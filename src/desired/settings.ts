@@ -12,6 +12,9 @@ export interface ProviderAnnotation {
   readonly isInUse: boolean;
 }
 
+/** One side of a split horizon. */
+export type Horizon = 'public' | 'private';
+
 /** One entry of `--namespace-domains`. */
 export interface NamespaceDomain {
   /** A name, or `*` for every namespace. */
@@ -45,6 +48,12 @@ export interface RecordSettings {
   readonly providerAnnotations: ReadonlyMap<string, ProviderAnnotation>;
   /** The values of `--allow-expose`. */
   readonly allowExpose: readonly string[];
+  /** Empty stands for the default list. */
+  readonly exposeAnnotationPrefixes: readonly string[];
+  readonly allowAnnotatePods: boolean;
+  readonly createPtr: boolean;
+  /** Who reads this installation's zones, if the administrator has said. */
+  readonly zoneVisibility: Horizon | undefined;
 }
 
 /** Input past these is refused, so that one tenant cannot exhaust the controller. */

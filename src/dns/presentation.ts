@@ -51,6 +51,7 @@ export function canonicalValue(type: string, presented: string, radix: EscapeRad
     case 'AAAA':
       return parseAddress(presented) ?? presented;
     case 'CNAME':
+    case 'PTR':
       return `${canonicalName(presented)}.`;
     case 'TXT':
       return unquoteTxt(presented, radix);

@@ -1,5 +1,5 @@
 /** The types that poddns writes. A zone may hold any other. */
-export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'SRV', 'TXT'] as const;
+export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'SRV', 'TXT', 'PTR'] as const;
 export type RecordType = (typeof RECORD_TYPES)[number];
 
 /** Provider-specific settings, under the names of the annotations that the provider declares. */
@@ -26,7 +26,7 @@ export interface SetKey {
 export interface RecordSet extends SetKey {
   readonly ttl: number;
   /**
-   * Sorted, unique and canonical: `10.0.0.1`, `2001:db8::1`, `host.example.com.` for a CNAME,
+   * Sorted, unique and canonical: `10.0.0.1`, `2001:db8::1`, `host.example.com.` for CNAME and PTR,
    * `0 50 9092 host.example.com.` for SRV, and for TXT the bare text, unquoted and with its strings joined.
    */
   readonly values: readonly string[];
