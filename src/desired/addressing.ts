@@ -25,6 +25,8 @@ export interface Addressing {
   /** Addresses, and the DNS names that become CNAMEs. Undefined if a predicted pod has yet to get them. */
   readonly values: readonly string[] | undefined;
   readonly isPodAddress: boolean;
+  /** The values come from a `target` annotation, and not from the cluster. */
+  readonly isGiven: boolean;
   readonly portFor: (port: Port) => SrvPortNumber;
 }
 
@@ -56,6 +58,7 @@ export function addressingOf(spec: HostnameSpec, subject: Subject): Addressing |
     kind: 'found',
     targets: targets ?? [],
     values,
+    isGiven: given !== undefined,
     isPodAddress: !given && addressKind === 'PodIP' && subject.pod?.hostNetwork === false,
     portFor: (port) => portFor(spec, subject, addressKind, port),
   };
@@ -137,13 +140,17 @@ function addressesOfKind(kind: AddressKind, { service }: HostnameSpec, { endpoin
     const addresses = service.externalIPs.length > 0 ? service.externalIPs : service.balancer;
     return { addresses, otherwise: 'the load balancer has no address yet' };
   }
-  if (kind === 'NodeExternalIP' || kind === 'NodeInternalIP') {
+  if (kind === 'NodeExternalIP' || kind === 'NodeInternalIP' || kind === 'NodeExternalDNS') {
     const nodeName = endpoint.nodeName ?? pod?.nodeName;
     if (!nodeName) return { addresses: [], otherwise: `it is on no node, so it has no ${kind}` };
     const node = listers.node(nodeName);
     if (!node) return { kind: 'doubt', reason: 'unseen', cause: `its Node ${nodeName} has not been seen yet` };
     if (node === GONE) return { addresses: [], otherwise: 'its Node no longer exists' };
-    const addresses = kind === 'NodeExternalIP' ? node.externalAddresses : node.internalAddresses;
+    const addresses = {
+      NodeExternalIP: node.externalAddresses,
+      NodeInternalIP: node.internalAddresses,
+      NodeExternalDNS: node.externalNames,
+    }[kind];
     return { addresses, otherwise: `its node ${nodeName} has no ${kind.slice('Node'.length)}` };
   }
   if (!pod) return { addresses: [], otherwise: `it is not a pod, so it has no ${kind}` };

@@ -13,7 +13,7 @@ export interface CandidateRecord {
   readonly isPodAddress: boolean;
   /** The name goes with its pod, and cannot come back. */
   readonly ephemeral: boolean;
-  /** For SRV: the pod's name that the value points at, if poddns publishes that name. */
+  /** For SRV and PTR: the pod's name that the value points at, if poddns publishes that name. */
   readonly podName: string | undefined;
 }
 

@@ -4,7 +4,7 @@ import { parentOf } from '../dns/names.ts';
 import { exclusionOf, readHeldService, readService, type Exclusion } from './annotations/service-config.ts';
 import type { CandidateRecord } from './candidate.ts';
 import type { CandidateSink } from './endpoint-cache.ts';
-import { pooledNamesOf, type HostnameSpec } from './hostname-spec.ts';
+import { olderFirst, pooledNamesOf, type HostnameSpec } from './hostname-spec.ts';
 import type { Service, ServiceKey } from './objects.ts';
 import { RecordBudget } from './record-budget.ts';
 import type { ResolvedEndpoint } from './resolved-endpoint.ts';
@@ -34,7 +34,15 @@ export class DesiredState {
   private readonly specsByHostname = new Groups<string, HostnameSpec>();
   /** By namespace and the fixed ending of their pods' names. */
   private readonly inDoubt = new Groups<string, ServiceState>();
+  /** A spec's SRV sets point at all of its own pods' names, which takes no entry for each pod. */
   private readonly srvNames = new WeakMap<HostnameSpec, Set<string>>();
+  /** By pod name, every other candidate that points at it. */
+  private readonly pointers = new Groups<string, CandidateRecord>();
+  /** By namespace: the specs that name pods, and the Services that borrow those names. */
+  private readonly namers = new Groups<string, HostnameSpec>();
+  private readonly borrowers = new Groups<string, ServiceKey>();
+  private readonly sortedNamers = new Map<string, readonly HostnameSpec[]>();
+  private staleBorrowers = new Set<ServiceKey>();
   private readonly sink: CandidateSink = {
     add: (candidate) => this.add(candidate),
     remove: (candidate) => this.remove(candidate),
@@ -96,9 +104,17 @@ export class DesiredState {
     return entry.candidates;
   }
 
-  /** The SRV names that may point at a pod's name. */
-  *srvNamesFor(podName: string): Iterable<string> {
+  /** The SRV and reverse names that may point at a pod's name. */
+  *namesPointingAt(podName: string): Iterable<string> {
     for (const { spec, role } of this.candidatesAt(podName)) if (role === 'pod') yield* this.srvNames.get(spec) ?? NONE;
+    for (const { name } of this.pointers.get(podName)) yield name;
+  }
+
+  /** The Services whose SRV targets may have changed with another Service's annotations, since the last call. */
+  takeBorrowers(): ReadonlySet<ServiceKey> {
+    const keys = this.staleBorrowers;
+    this.staleBorrowers = new Set();
+    return keys;
   }
 
   /** The namespace's Services in doubt whose pods' names could end as this name does. */
@@ -131,13 +147,18 @@ export class DesiredState {
     for (const spec of state.specs) if (spec.holdsHostname) this.specsByHostname.add(spec.hostname, spec);
     this.markPooledNames(state);
     this.indexDoubt(state, true);
+    this.indexNamers(state, 'add');
     return state;
   }
 
   /** Returns the endpoints that are new or changed. */
   update(state: ServiceState, cluster: ClusterView): readonly ResolvedEndpoint[] {
     const wasInDoubt = state.isInDoubt;
-    const changed = state.update(cluster, this.budget);
+    const changed = state.update(
+      cluster,
+      this.budget,
+      state.borrowsNames ? this.namersIn(state.service.namespace) : NONE,
+    );
     if (state.isInDoubt !== wasInDoubt) this.indexDoubt(state, state.isInDoubt);
     return changed;
   }
@@ -159,6 +180,7 @@ export class DesiredState {
   private retire(state: ServiceState): void {
     state.withdraw();
     this.indexDoubt(state, false);
+    this.indexNamers(state, 'delete');
     this.markPooledNames(state);
   }
 
@@ -172,6 +194,26 @@ export class DesiredState {
     for (const spec of specs) for (const name of [spec.hostname, ...pooledNamesOf(spec)]) this.changed.add(name);
   }
 
+  private indexNamers(
+    { service: { key, namespace }, specs, borrowsNames }: ServiceState,
+    change: 'add' | 'delete',
+  ): void {
+    if (borrowsNames) this.borrowers[change](namespace, key);
+    // An exposed pod's port is known only to the Service that exposes it.
+    for (const spec of specs.filter(({ podNames, kinds }) => podNames.length > 0 && kinds[0] !== 'ExternalEndpoint')) {
+      this.namers[change](namespace, spec);
+      this.sortedNamers.delete(namespace);
+      for (const borrower of this.borrowers.get(namespace)) this.staleBorrowers.add(borrower);
+    }
+  }
+
+  /** The list keeps its identity until it changes. */
+  private namersIn(namespace: string): readonly HostnameSpec[] {
+    const sorted = this.sortedNamers.get(namespace) ?? [...this.namers.get(namespace)].sort(olderFirst);
+    if (sorted.length > 0) this.sortedNamers.set(namespace, sorted);
+    return sorted.length > 0 ? sorted : NONE;
+  }
+
   private indexDoubt(state: ServiceState, isInDoubt: boolean): void {
     const { service, specs, config } = state;
     // With no usable template, the pods' names could be anywhere.
@@ -182,10 +224,11 @@ export class DesiredState {
   }
 
   private add(candidate: CandidateRecord): void {
-    const { name, spec, type } = candidate;
+    const { name, spec, role, podName } = candidate;
     const entry = this.entries.get(name);
     this.changed.add(name);
-    if (type === 'SRV' && !this.srvNames.get(spec)?.add(name)) this.srvNames.set(spec, new Set([name]));
+    if (podName && (role !== 'srv' || spec.podNames.length === 0)) this.pointers.add(podName, candidate);
+    else if (podName && !this.srvNames.get(spec)?.add(name)) this.srvNames.set(spec, new Set([name]));
     if (!entry) {
       this.entries.set(name, { candidates: [candidate], removed: undefined, isSorted: true });
     } else if (!entry.removed?.delete(candidate)) {
@@ -197,6 +240,7 @@ export class DesiredState {
   private remove(candidate: CandidateRecord): void {
     const entry = this.entries.get(candidate.name);
     if (!entry) return;
+    if (candidate.podName) this.pointers.delete(candidate.podName, candidate);
     this.changed.add(candidate.name);
     if (entry.candidates.length > (entry.removed?.size ?? 0) + 1) (entry.removed ??= new Set()).add(candidate);
     else this.entries.delete(candidate.name);

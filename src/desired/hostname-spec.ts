@@ -20,7 +20,12 @@ export interface HostnameSpec extends NameSet {
   readonly srvNames: WeakMap<Port, readonly string[]>;
 }
 
-export type Role = 'service' | 'pod' | 'srv';
+/** `service` and `srv` sets pool the ready pods. The others are one pod's: its name, its own SRV set, its reverse name. */
+export type Role = 'service' | 'srv' | 'pod' | 'pod-srv' | 'ptr';
+
+export function isPooledRole(role: Role): boolean {
+  return role === 'service' || role === 'srv';
+}
 
 export function specsOf(service: Service, config: ServiceConfig, settings: RecordSettings): HostnameSpec[] {
   const values = { namespace: service.namespace, cluster: asLabel(settings.clusterName ?? '') };
@@ -29,10 +34,10 @@ export function specsOf(service: Service, config: ServiceConfig, settings: Recor
     const ownsTemplate = (template: Template): boolean =>
       template.fields.includes('hostname')
         ? !isWildcard(nameSet.hostname)
-        : !nameSet.internal || config.nameSets.every(({ internal }) => internal);
+        : !nameSet.internal || nameSet.horizon !== undefined || config.nameSets.every(({ internal }) => internal);
     const templates = config.publish.pods ? (config.podNames ?? []).filter(ownsTemplate) : [];
     const fallback = config.publish.pods && nameSet.internal && !isWildcard(nameSet.hostname) && templates.length === 0;
-    const { hostname, kinds, usesTargets, internal } = nameSet;
+    const { hostname, kinds, usesTargets, internal, horizon } = nameSet;
     const podNames = (fallback ? [DEFAULT_POD_NAME] : templates).map((it) => bind(it, { ...values, hostname }));
     const samples = [hostname, ...podNames.map((it) => render(it, () => 'a'))];
     return {
@@ -40,6 +45,7 @@ export function specsOf(service: Service, config: ServiceConfig, settings: Recor
       kinds,
       usesTargets,
       internal,
+      horizon,
       service,
       config,
       podNames,
@@ -61,15 +67,18 @@ export function srvNamesOf(spec: HostnameSpec, port: Port): readonly string[] {
   return names;
 }
 
-function spellSrvNames({ config, service, hostname }: HostnameSpec, port: Port): string[] {
-  if (!config.publish.srv || isWildcard(hostname)) return [];
+function spellSrvNames(spec: HostnameSpec, port: Port): string[] {
+  const { config, hostname } = spec;
+  return config.publish.srv && !isWildcard(hostname) ? srvPrefixesOf(spec, port).map((it) => it + hostname) : [];
+}
+
+/** What goes before a name to make a port's SRV names, such as `_kafka._tcp.`. */
+export function srvPrefixesOf({ config, service }: HostnameSpec, port: Port): string[] {
   const servicePort = service.ports.find(({ name }) => name === port.name);
   // A port that the Service lists is known by its name. Others, in hand-written slices, have only what the slice says.
   const spellings = servicePort ? [port.name] : [port.name, port.port];
   const labels = config.srvPorts?.filter((it) => spellings.includes(it.port)).map(({ label }) => label ?? port.name);
-  return (labels ?? [port.name])
-    .filter(Boolean)
-    .map((label) => `_${label}._${port.protocol.toLowerCase()}.${hostname}`);
+  return (labels ?? [port.name]).filter(Boolean).map((label) => `_${label}._${port.protocol.toLowerCase()}.`);
 }
 
 /** The part that this set would play if the Service had pods to fill it. */
@@ -80,7 +89,11 @@ export function roleAskedFor(spec: HostnameSpec, name: string, type: string): Ro
       service.ports.length > 0
         ? service.ports.some((port) => srvNamesOf(spec, port).includes(name))
         : config.publish.srv && name.split('.').slice(2).join('.') === hostname;
-    return isAsked && isLegalName(name) ? 'srv' : undefined;
+    if (isAsked) return isLegalName(name) ? 'srv' : undefined;
+    const podName = config.publish['pod-srv'] ? parentOf(parentOf(name)) : undefined;
+    if (!podName || !podNames.some((template) => couldRender(template, podName))) return undefined;
+    const hasPort = service.ports.some((port) => srvPrefixesOf(spec, port).some((it) => it + podName === name));
+    return hasPort || service.ports.length === 0 ? 'pod-srv' : undefined;
   }
   if (isAddressType(type) ? !config.families.includes(type) : type !== 'CNAME') return undefined;
   if (name === hostname && config.publish.service) return 'service';
@@ -93,7 +106,7 @@ export function pooledNamesOf(spec: HostnameSpec): string[] {
   return spec.config.publish.service ? [spec.hostname, ...srvNames] : srvNames;
 }
 
-/** The hostname that a pooled set belongs to. */
+/** The name that a set is about: for SRV, the name without its two leading labels. */
 export function hostnameOfPooled(name: string, type: string): string {
   return type === 'SRV' ? parentOf(parentOf(name)) : name;
 }

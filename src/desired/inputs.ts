@@ -24,7 +24,7 @@ export function endpointInputs(endpoint: Endpoint, pod: Pod | undefined, listers
     endpoint.address,
     ...(pod ? [...pod.hostAddresses, ...targetsIn(pod.annotations)] : []),
     ...((pod && networkAttachmentsOf(pod)?.flatMap(({ addresses }) => addresses)) ?? []),
-    ...(node && node !== GONE ? [...node.externalAddresses, ...node.internalAddresses] : []),
+    ...(node && node !== GONE ? [...node.externalAddresses, ...node.internalAddresses, ...node.externalNames] : []),
   ];
   return withAnswers(values, node !== undefined && (pod !== undefined || endpoint.podName === undefined), listers);
 }

@@ -4,7 +4,7 @@ import { groupBy } from '../base/groups.ts';
 import { someOf } from '../base/wording.ts';
 import type { Notice } from './notice.ts';
 import type { ServiceKey } from './objects.ts';
-import { olderFirst, type HostnameSpec } from './hostname-spec.ts';
+import { isPooledRole, olderFirst, type HostnameSpec } from './hostname-spec.ts';
 import type { CandidateRecord } from './candidate.ts';
 
 /** A record set that the cluster asks for. Its `values` are in order of preference, not sorted. */
@@ -24,7 +24,7 @@ export interface Admission {
   readonly isApex: boolean;
   /** Without them, `set-identifier` and the split into one set for each address are ignored. */
   readonly setIdentifiers: boolean;
-  admits(candidate: CandidateRecord): boolean;
+  readonly admits: (candidate: CandidateRecord) => boolean;
 }
 
 /** Turns the candidates at one name, in rank order, into record sets. What it leaves out is added to `notices`. */
@@ -35,7 +35,8 @@ export function mergeCandidates(
   notices: Notice[],
 ): WantedSet[] {
   const sets: WantedSet[] = [];
-  for (const ofOneType of groupsOfOneType(withoutUnreadyPods(candidates)))
+  const chosen = candidates[0]?.role === 'ptr' ? onePointer(candidates, admission) : withoutUnreadyPods(candidates);
+  for (const ofOneType of groupsOfOneType(chosen))
     for (const group of byRouting(name, ofOneType, admission, notices))
       sets.push(...setsOf(name, ofOneType[0].type, group, admission, notices));
 
@@ -57,6 +58,17 @@ type SomeCandidates = readonly [CandidateRecord, ...CandidateRecord[]];
 function groupsOfOneType(candidates: readonly CandidateRecord[]): SomeCandidates[] {
   if (candidates.length === 1) return [candidates as SomeCandidates];
   return [...groupBy(candidates, ({ type }) => type).values()] as [CandidateRecord][];
+}
+
+/** An address has one PTR, to its pod's first name in the oldest Service. An address that pods share has none. */
+function onePointer(candidates: readonly CandidateRecord[], { admits }: Admission): readonly CandidateRecord[] {
+  if (candidates.some(({ origin }) => origin.id !== candidates[0]?.origin.id)) return [];
+  const positionOf = ({ spec }: CandidateRecord): number =>
+    spec.config.nameSets.findIndex((it) => it.hostname === spec.hostname);
+  return candidates
+    .filter(admits)
+    .sort((a, b) => olderFirst(a.spec, b.spec) || positionOf(a) - positionOf(b))
+    .slice(0, 1);
 }
 
 /** A name that several pods share holds the ready ones, if any is. */
@@ -149,7 +161,7 @@ function setsOf(
   }
   if (values.length === 0 && !hasUnknownValues) return [];
 
-  const isPooled = candidates.every(({ role }) => role !== 'pod');
+  const isPooled = candidates.every(({ role }) => isPooledRole(role));
   const set: WantedSet = {
     name,
     type,
@@ -163,6 +175,8 @@ function setsOf(
     shared: isPooled && shared,
     predicted: candidates.some(({ origin }) => origin.predicted),
   };
+  // Routing policies and proxies are for the names that clients connect to.
+  if (type === 'PTR') return [{ ...set, setIdentifier: undefined, properties: undefined }];
   if (!admission.setIdentifiers && (config.setIdentifier || config.isMultiValue)) {
     skip(
       'this provider has no routing policies, so its records are plain ones; remove set-identifier and the routing annotations.',

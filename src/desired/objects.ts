@@ -55,6 +55,8 @@ export interface Endpoint {
   /** Its pod comes from a workload's manifest, and does not exist yet. */
   readonly isPredicted?: boolean | undefined;
   readonly ready: boolean;
+  /** Unlike `ready`, it is not forced on by `publishNotReadyAddresses`. Absent means the same as `ready`. */
+  readonly serving?: boolean | undefined;
   readonly hostname?: string | undefined;
   readonly nodeName?: string | undefined;
   readonly zone?: string | undefined;
@@ -102,6 +104,7 @@ export interface Pod {
 export interface Node {
   readonly key: string;
   readonly externalAddresses: readonly string[];
+  readonly externalNames: readonly string[];
   readonly internalAddresses: readonly string[];
 }
 

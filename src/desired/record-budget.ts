@@ -1,4 +1,5 @@
 import type { CandidateRecord } from './candidate.ts';
+import { isPooledRole } from './hostname-spec.ts';
 import type { ServiceKey } from './objects.ts';
 
 /** A value in a Service-wide set needs no name, marker or plan of its own, so it takes far less memory. */
@@ -8,7 +9,7 @@ const SHARE_OF_ONE_SERVICE = 1 / 4;
 
 export function costOf(candidates: readonly CandidateRecord[]): number {
   let cost = 0;
-  for (const { role } of candidates) cost += role === 'pod' ? 1 : COST_OF_POOLED_VALUE;
+  for (const { role } of candidates) cost += isPooledRole(role) ? COST_OF_POOLED_VALUE : 1;
   return cost;
 }
 

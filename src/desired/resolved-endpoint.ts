@@ -1,5 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { quoted } from '../base/wording.ts';
+import { isAddressType, reverseNameOf } from '../dns/addresses.ts';
+import { advertise, statusChanges } from './advertised.ts';
+import { hasLabels } from './selector.ts';
 import { isLegalName } from '../dns/names.ts';
 import { formatSrv } from '../dns/record-set.ts';
 import { addressingOf, isDnsName, recordFor, type Addressing, type Subject } from './addressing.ts';
@@ -7,11 +10,11 @@ import { readPodAnnotations } from './annotations/pod-config.ts';
 import { parseTarget } from './annotations/reader.ts';
 import { candidate, type CandidateRecord, type Origin } from './candidate.ts';
 import { awaitsAnswer, type Doubt } from './doubt.ts';
-import { srvNamesOf, type HostnameSpec } from './hostname-spec.ts';
+import { srvNamesOf, srvPrefixesOf, type HostnameSpec } from './hostname-spec.ts';
 import { endpointInputs, type Inputs } from './inputs.ts';
 import { namingOf, type Naming } from './naming.ts';
 import type { NoticeKind } from './notice.ts';
-import { GONE, type Endpoint, type Listers, type Pod, type Port, type Service } from './objects.ts';
+import { GONE, type Endpoint, type Labels, type Listers, type Pod, type Port, type Service } from './objects.ts';
 import type { RecordSettings } from './settings.ts';
 
 const SRV_PRIORITY = 0;
@@ -29,6 +32,8 @@ export interface ResolvedEndpoint {
   readonly doubt: Doubt | undefined;
   /** Present only while the endpoint or its Service is in doubt. */
   readonly inputs: Inputs | undefined;
+  /** With `annotate-pods`: its first name, and the annotations that it gets once that name is live. */
+  readonly advertised: { readonly name: string; readonly annotations: Labels; readonly isWritten: boolean } | undefined;
 }
 
 export interface EndpointNotice {
@@ -43,6 +48,8 @@ export interface EndpointContext {
   readonly service: Service;
   /** The hostnames that get records. None while the whole Service is in doubt. */
   readonly specs: readonly HostnameSpec[];
+  /** For a Service that publishes SRV but no pod names: the namespace's specs that do name pods, oldest first. */
+  readonly siblings: readonly HostnameSpec[];
   readonly settings: RecordSettings;
   readonly listers: Listers;
   /** Some doubt of the Service covers records, so their addresses must be checked against the inputs. */
@@ -66,7 +73,7 @@ export function resolveEndpoint(
   else if (refusal) builder.noteDoubt(refusal.reason, refusal.text);
   else builder.build();
 
-  const { candidates, notices, doubt } = builder;
+  const { candidates, notices, doubt, advertised } = builder;
   const needsAll = found !== GONE && (context.needsInputs || (doubt && !awaitsAnswer(doubt)));
   const fromSlice = doubt && { values: [parseTarget(endpoint.address) ?? endpoint.address], isComplete: true };
   return {
@@ -78,6 +85,7 @@ export function resolveEndpoint(
     candidates: candidates.slice(),
     notices: notices.length > 0 ? notices : NONE,
     doubt,
+    advertised,
     inputs: needsAll ? endpointInputs(endpoint, pod, listers) : fromSlice,
   };
 }
@@ -87,11 +95,20 @@ function findPod({ podName, podUid }: Endpoint, listers: Listers): ReturnType<Li
   return found === GONE || !podUid || !found?.uid || found.uid === podUid ? found : undefined;
 }
 
+/** The name that an SRV value points at, and how that name is addressed, which decides the port. */
+interface SrvTarget {
+  readonly podName: string | undefined;
+  readonly addressing: Addressing;
+  readonly role?: 'srv' | 'pod-srv';
+  readonly ephemeral?: boolean;
+}
+
 /** Collects one endpoint's candidates, notices and doubt. */
 class CandidateBuilder {
   readonly candidates: CandidateRecord[] = [];
   readonly notices: EndpointNotice[] = [];
   doubt: Doubt | undefined;
+  advertised: ResolvedEndpoint['advertised'];
 
   constructor(
     private readonly endpoint: Endpoint,
@@ -120,7 +137,7 @@ class CandidateBuilder {
     const subject: Subject = { endpoint, target, pod, podTargets: own.targets, listers };
     for (const spec of specs) {
       const addressing = addressingOf(spec, subject);
-      if (addressing.kind === 'found') this.add(spec, addressing, namingOf(spec, endpoint, pod), own.txt);
+      if (addressing.kind === 'found') this.add(spec, subject, addressing, namingOf(spec, endpoint, pod), own.txt);
       else if (addressing.kind === 'doubt') this.awaits(addressing.reason, addressing.cause);
       else if (!spec.isFilteredOut) this.skip(addressing.cause, addressing.isComing ? 'waiting' : 'skipped');
     }
@@ -142,14 +159,20 @@ class CandidateBuilder {
     this.noteDoubt(reason, `${this.who} cannot be published: ${cause}`);
   }
 
-  private add(spec: HostnameSpec, addressing: Addressing, naming: Naming, txt: readonly string[]): void {
+  private add(
+    spec: HostnameSpec,
+    subject: Subject,
+    addressing: Addressing,
+    naming: Naming,
+    txt: readonly string[],
+  ): void {
     const { config } = spec;
-    const { podName, podUid, address, ready, isPredicted = false } = this.endpoint;
+    const { podName, podUid, address, ready, serving, isPredicted = false } = this.endpoint;
     const origin: Origin = {
       id: podUid ?? podName ?? address,
       // Small enough to be stored in place, rather than as a heap number.
       rank: crc32(podName ?? parseTarget(address) ?? address) >>> 2,
-      ready: ready || config.publishNotReady,
+      ready: config.readiness === 'all' || (config.readiness === 'serving' ? (serving ?? ready) : ready),
       predicted: isPredicted,
     };
     const records = addressing.values?.map(recordFor) ?? [{ type: config.families[0] ?? 'A', value: undefined }];
@@ -169,9 +192,57 @@ class CandidateBuilder {
     const firstName = naming.names[0]?.name;
     if (firstName)
       for (const value of txt) this.candidates.push(candidate(spec, origin, 'pod', firstName, 'TXT', value));
-    if (!origin.ready || !this.context.settings.recordTypes.includes('SRV')) return;
+    if (firstName && this.pod) this.addForPod(spec, origin, addressing, firstName);
+    if (!this.context.settings.recordTypes.includes('SRV')) return;
+
+    for (const { name: podName, ephemeral } of config.publish['pod-srv'] ? naming.names : NONE) {
+      const target = { podName, addressing, role: 'pod-srv', ephemeral } as const;
+      for (const port of this.ports)
+        for (const prefix of srvPrefixesOf(spec, port)) this.addSrv(spec, origin, prefix + podName, port, target);
+    }
+    if (!origin.ready) return;
+    const target = (!firstName && this.nameFromSibling(spec, subject)) || { podName: firstName, addressing };
     for (const port of this.ports)
-      for (const name of srvNamesOf(spec, port)) this.addSrv(spec, origin, name, port, addressing, firstName);
+      for (const name of srvNamesOf(spec, port)) this.addSrv(spec, origin, name, port, target);
+  }
+
+  /** What only a real pod gets: reverse names, and the annotations that tell it how it is reached. */
+  private addForPod(spec: HostnameSpec, origin: Origin, addressing: Addressing, podName: string): void {
+    const { values, isGiven, portFor } = addressing;
+    if (!values) return;
+    // A `target` can be anybody's address.
+    for (const address of this.context.settings.createPtr && !isGiven ? values : NONE) {
+      if (!isAddressType(recordFor(address).type)) continue;
+      this.candidates.push(
+        candidate(spec, origin, 'ptr', reverseNameOf(address), 'PTR', `${podName}.`, { podName, ephemeral: true }),
+      );
+    }
+    if (
+      !spec.config.annotatePods ||
+      spec !== this.context.specs.find((it) => it.podNames.length > 0 && !it.isFilteredOut)
+    )
+      return;
+    const ports = this.ports.flatMap((port): [string, number][] => {
+      const reached = portFor(port);
+      return reached.kind === 'port' ? [[port.name || String(port.port), reached.port]] : [];
+    });
+    const annotations = advertise(podName, values, ports);
+    const isWritten = Object.keys(statusChanges(this.pod as Pod, annotations)).length === 0;
+    this.advertised = { name: podName, annotations, isWritten };
+  }
+
+  /** The name that another Service of the namespace gives this pod, preferably under the same hostname. */
+  private nameFromSibling({ hostname }: HostnameSpec, subject: Subject): SrvTarget | undefined {
+    const { endpoint, pod } = this;
+    const selecting = this.context.siblings.filter(
+      ({ service }) => pod && service.selector && hasLabels(pod.labels, service.selector),
+    );
+    for (const sibling of selecting.sort((a, b) => Number(b.hostname === hostname) - Number(a.hostname === hostname))) {
+      const podName = namingOf(sibling, endpoint, pod).names[0]?.name;
+      const addressing = podName ? addressingOf(sibling, subject) : undefined;
+      if (addressing?.kind === 'found') return { podName, addressing };
+    }
+    return undefined;
   }
 
   private addSrv(
@@ -179,8 +250,7 @@ class CandidateBuilder {
     origin: Origin,
     name: string,
     port: Port,
-    addressing: Addressing,
-    podName: string | undefined,
+    { addressing, podName, role = 'srv', ephemeral = false }: SrvTarget,
   ): void {
     const target = podName ?? addressing.targets.filter(isDnsName).sort()[0];
     const reached = addressing.portFor(port);
@@ -190,7 +260,7 @@ class CandidateBuilder {
     };
     if (origin.predicted && (!target || reached.kind !== 'port')) {
       if (reached.kind !== 'missing' || reached.isComing)
-        this.candidates.push(candidate(spec, origin, 'srv', name, 'SRV', undefined));
+        this.candidates.push(candidate(spec, origin, role, name, 'SRV', undefined, { ephemeral }));
       else skip(reached.cause);
     } else if (!isLegalName(name))
       skip(`${quoted(name)} is not a valid DNS name; give it a shorter label in srv-ports`);
@@ -199,7 +269,7 @@ class CandidateBuilder {
     else if (!target) skip('it has no name for SRV to point at; publish pods too, or leave srv out of poddns/publish');
     else {
       const value = formatSrv({ priority: SRV_PRIORITY, weight: SRV_WEIGHT, port: reached.port, target });
-      this.candidates.push(candidate(spec, origin, 'srv', name, 'SRV', value, { podName }));
+      this.candidates.push(candidate(spec, origin, role, name, 'SRV', value, { podName, ephemeral }));
     }
   }
 }

@@ -36,7 +36,7 @@ export class ServiceState {
   /** Its pods come from a workload's manifest, and do not exist yet. */
   isPredicted = false;
   notices: readonly Notice[] = [];
-  /** Endpoints whose pods wait at the readiness gate. */
+  /** Endpoints whose pods wait for their names to be live: at the readiness gate, or for their annotations. */
   gated: readonly ResolvedEndpoint[] = [];
   /** Endpoints that have a doubt of their own, or inputs that are not complete. */
   uncertain: readonly ResolvedEndpoint[] = [];
@@ -49,6 +49,7 @@ export class ServiceState {
   private ownCandidates: readonly CandidateRecord[] = [];
   private byInput = new Groups<string, ResolvedEndpoint>();
   private isRefused = false;
+  private siblings: readonly HostnameSpec[] | undefined;
 
   constructor(
     readonly service: Service,
@@ -74,9 +75,16 @@ export class ServiceState {
   }
 
   get nodeUse(): NodeUse {
-    const asks = this.specs.some(({ kinds }) => kinds.some((kind) => kind.startsWith('Node')));
+    const asks = [...this.specs, ...(this.siblings ?? [])].some(({ kinds }) =>
+      kinds.some((kind) => kind.startsWith('Node')),
+    );
     if (asks) return 'needed';
     return this.doubts.some((doubt) => doubt.scope !== 'setting' && !awaitsAnswer(doubt)) ? 'if-allowed' : 'none';
+  }
+
+  /** Its SRV values point at the names that other Services give its pods. */
+  get borrowsNames(): boolean {
+    return this.config.publish.srv && !this.config.publish.pods;
   }
 
   get resolvedEndpoints(): ResolvedEndpoint[] {
@@ -95,7 +103,11 @@ export class ServiceState {
   }
 
   /** Returns the endpoints that are new or changed. */
-  update({ slices: given, listers, unread }: ClusterView, budget: RecordBudget): readonly ResolvedEndpoint[] {
+  update(
+    { slices: given, listers, unread }: ClusterView,
+    budget: RecordBudget,
+    siblings: readonly HostnameSpec[],
+  ): readonly ResolvedEndpoint[] {
     const { service, settings, reading } = this;
     const slices = this.externalName ? [this.externalName] : given;
     const isStopped = reading.doubts.some(({ scope }) => scope === 'service');
@@ -104,7 +116,8 @@ export class ServiceState {
     const refusal = { reason: 'over-limit', text: describeLimit(room, budget) } as const;
     // A Service that is only a little too large keeps its pods, so that growing and restarting end alike.
     const isRefused = estimate > 2 * room && this.endpoints.cost < 0.5;
-    if (unread || isRefused !== this.isRefused) this.endpoints.clear();
+    if (unread || isRefused !== this.isRefused || siblings !== this.siblings) this.endpoints.clear();
+    this.siblings = siblings;
     this.isRefused = isRefused;
 
     const doubts = [...reading.doubts];
@@ -113,7 +126,7 @@ export class ServiceState {
     if (isRefused) doubt('service', refusal.reason, refusal.text);
     const specs = isStopped || isRefused ? [] : this.specs;
     const needsInputs = doubts.some(({ scope }) => scope !== 'setting');
-    const context = { service, specs, settings, listers, needsInputs };
+    const context = { service, specs, siblings, settings, listers, needsInputs };
     const changed = unread ? [] : this.endpoints.refresh(slices, context, room, refusal);
     budget.take(service.key, isRefused ? 0 : Math.min(room, unread ? estimate : this.endpoints.cost));
     this.inputs = serviceInputs(service, listers, needsInputs || this.config.resolve);
@@ -152,8 +165,8 @@ export class ServiceState {
     const withNotices: ResolvedEndpoint[] = [];
     this.byInput = new Groups();
     for (const resolved of this.endpoints.values()) {
-      const { pod, doubt, inputs, notices } = resolved;
-      if (pod?.awaitsDns) gated.push(resolved);
+      const { pod, doubt, inputs, notices, advertised } = resolved;
+      if (pod?.awaitsDns || (pod && advertised && !advertised.isWritten)) gated.push(resolved);
       if (doubt || inputs?.isComplete === false) uncertain.push(resolved);
       if (doubt || notices.length > 0) withNotices.push(resolved);
       if (inputs) for (const value of inputs.values) this.byInput.add(value, resolved);
@@ -208,7 +221,12 @@ export class ServiceState {
     const podNames = this.specs.reduce((sum, spec) => sum + spec.podNames.length, 0) * (targets?.length ?? 1);
     return slices.reduce((sum, { endpoints, ports }) => {
       const pooled = Number(publish.service) + (publish.srv ? (srvPorts ?? ports).length : 0);
-      return sum + endpoints.length * (podNames + this.specs.length * pooled * COST_OF_POOLED_VALUE);
+      const setsOfOneName = 1 + (publish['pod-srv'] ? (srvPorts ?? ports).length : 0);
+      const reverseNames = this.settings.createPtr ? this.specs.length : 0;
+      return (
+        sum +
+        endpoints.length * (podNames * setsOfOneName + reverseNames + this.specs.length * pooled * COST_OF_POOLED_VALUE)
+      );
     }, 0);
   }
 }

@@ -18,6 +18,13 @@ export function addressType(address: string): AddressType {
   return address.includes(':') ? 'AAAA' : 'A';
 }
 
+/** The name at which an address's PTR record is. */
+export function reverseNameOf(address: string): string {
+  if (!address.includes(':')) return `${address.split('.').reverse().join('.')}.in-addr.arpa`;
+  const nibbles = Buffer.from(ipaddr.parse(address).toByteArray()).toString('hex');
+  return `${[...nibbles].reverse().join('.')}.ip6.arpa`;
+}
+
 export function isAddressType(type: string): type is AddressType {
   return type === 'A' || type === 'AAAA';
 }

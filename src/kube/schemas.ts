@@ -95,7 +95,7 @@ export const serviceSchema = z.object({
 
 const endpoint = z.object({
   addresses: list(z.string(), 100),
-  conditions: optional(z.object({ ready: flag })),
+  conditions: optional(z.object({ ready: flag, serving: flag })),
   hostname: text,
   nodeName: text,
   zone: text,

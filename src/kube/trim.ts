@@ -10,6 +10,7 @@ import {
   type Service,
   type Slice,
 } from '../desired/objects.ts';
+import { STATUS_PREFIX } from '../desired/advertised.ts';
 import { isTargetKey } from '../desired/inputs.ts';
 import type { RawEndpoint, RawNode, RawPod, RawService, RawSlice } from './schemas.ts';
 
@@ -92,7 +93,18 @@ function trimEndpoint(raw: RawEndpoint, namespace: string | undefined): Endpoint
   // A hand-written slice must not be a way to read another namespace's pods.
   const pod = targetRef?.kind === 'Pod' && (targetRef.namespace || namespace) === namespace ? targetRef : undefined;
   if (!address) return undefined;
-  return { address, ready: conditions?.ready ?? true, hostname, nodeName, zone, podName: pod?.name, podUid: pod?.uid };
+  const ready = conditions?.ready ?? true;
+  // Mirrored and hand-written slices set only `ready`.
+  return {
+    address,
+    ready,
+    serving: conditions?.serving ?? ready,
+    hostname,
+    nodeName,
+    zone,
+    podName: pod?.name,
+    podUid: pod?.uid,
+  };
 }
 
 function isSameEndpoint(left: Endpoint, right: Endpoint): boolean {
@@ -108,7 +120,10 @@ export function isSameData(left: unknown, right: unknown): boolean {
 export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod {
   const { metadata, spec, status } = raw;
   const isRead = (key: string): boolean =>
-    key === NETWORK_STATUS_ANNOTATION || isTargetKey(key) || annotationPrefixes.some((it) => key.startsWith(it));
+    key === NETWORK_STATUS_ANNOTATION ||
+    isTargetKey(key) ||
+    key.startsWith(STATUS_PREFIX) ||
+    annotationPrefixes.some((it) => key.startsWith(it));
   const hostPorts = hostPortsOf(spec?.initContainers, hostPortsOf(spec?.containers, []));
   const hasGate = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE) ?? false;
   return {
@@ -144,6 +159,7 @@ export function trimNode(raw: RawNode): Node {
   return {
     key: raw.metadata.name,
     externalAddresses: addressesOf('ExternalIP'),
+    externalNames: addressesOf('ExternalDNS'),
     internalAddresses: addressesOf('InternalIP'),
   };
 }

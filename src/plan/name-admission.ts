@@ -1,6 +1,7 @@
 import type { CandidateRecord } from '../desired/candidate.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import type { HostnameSpec, Role } from '../desired/hostname-spec.ts';
+import { hostnameOfPooled, isPooledRole, type HostnameSpec } from '../desired/hostname-spec.ts';
+import type { Horizon } from '../desired/settings.ts';
 import { distinctSpecs } from '../desired/merge.ts';
 import type { Notice } from '../desired/notice.ts';
 import { isWithin, parentOf } from '../dns/names.ts';
@@ -24,19 +25,23 @@ export class NameAdmission {
     private readonly owners: ExistingOwners,
   ) {}
 
-  /** The candidates at a name that are of a managed type, less those of Services that may not publish it. */
-  admit(name: string): Admitted {
+  /** The candidates at a name that are of a managed type, less those of Services that may not publish it, and those for the other side of a split horizon. */
+  admit(name: string, horizon?: Horizon): Admitted {
     const { recordTypes } = this.desired.settings;
     const notices: Notice[] = [];
     const all = this.desired.candidatesAt(name);
     const isAllowed = ({ spec, role, type }: CandidateRecord): boolean => {
-      if (!recordTypes.includes(type)) return false;
-      const text = this.breachOf(spec, name, role, type);
+      if (!recordTypes.includes(type) || (horizon && spec.horizon && spec.horizon !== horizon)) return false;
+      // A reverse name belongs to whichever pod has the address. Its value is admitted with the pod's name.
+      if (role === 'ptr') return true;
+      const text = this.breachOf(spec, name, type);
       if (text && notices.at(-1)?.text !== text) notices.push({ service: spec.service.key, kind: 'conflict', text });
       return !text;
     };
     const allowed = all.filter(isAllowed);
-    const isPodName = allowed.some(({ role }) => role === 'pod');
+    if (allowed[0]?.role === 'ptr')
+      return { candidates: allowed.filter(({ role }) => role === 'ptr'), notices, heldNames: NONE };
+    const isPodName = allowed.some(({ role }) => !isPooledRole(role));
     const objections = this.arbiter.objections(distinctSpecs(allowed), name, isPodName, this.owners);
     if (objections.size === 0) return { candidates: allowed, notices, heldNames: NONE };
 
@@ -51,7 +56,7 @@ export class NameAdmission {
   /** Whether a spec would be admitted at a name, even if it has no candidate there yet. */
   wouldAdmit(spec: HostnameSpec, name: string): boolean {
     const role = name === spec.hostname ? 'service' : 'pod';
-    if (this.breachOf(spec, name, role, 'A')) return false;
+    if (this.breachOf(spec, name, 'A')) return false;
     const { candidates } = this.admit(name);
     const specs = [...new Set([...distinctSpecs(candidates), spec])];
     const isPodName = role === 'pod' || candidates.some((it) => it.role === 'pod');
@@ -70,9 +75,9 @@ export class NameAdmission {
   }
 
   /** A sentence that names the rule against it. It is the same for all the names that a refused hostname gives. */
-  private breachOf({ service, hostname }: HostnameSpec, name: string, role: Role, type: string): string | undefined {
+  private breachOf({ service, hostname }: HostnameSpec, name: string, type: string): string | undefined {
     const { namespaceDomains } = this.desired.settings;
-    const rule = ruleAgainst(role === 'srv' ? hostname : name, type, service.namespace, namespaceDomains);
+    const rule = ruleAgainst(hostnameOfPooled(name, type), type, service.namespace, namespaceDomains);
     if (!rule) return undefined;
     const ofHostname = isWithin(name, hostname) && ruleAgainst(hostname, 'A', service.namespace, namespaceDomains);
     return ofHostname ? `${hostname} is skipped: ${ofHostname}.` : `${name} is skipped: ${rule}.`;

@@ -49,7 +49,7 @@ export function settleHostnames({ parts, desired, existingOwners }: ZoneView<Pla
   return changed;
 }
 
-/** Plans each name in its zones, and notes the outcome in the SRV index. Pods' names go before the SRV sets. */
+/** Plans each name in its zones, and notes the outcome in the SRV index. Pods' names go before the SRV and PTR sets that point at them. */
 export function* planRound<Zone extends PlanZone>(
   planning: Planning<Zone>,
   names: ReadonlySet<string>,
@@ -58,7 +58,7 @@ export function* planRound<Zone extends PlanZone>(
   const { view } = planning;
   const { desired, parts } = view;
   const contexts = new Map<Zone, DiffContext>();
-  const srvNames = new Set<string>();
+  const pointers = new Set<string>();
   const planEverywhere = (name: string): Planned<Zone> => {
     const isAsked = view.isAsked(name);
     const plans: Planned<Zone>['plans'][number][] = [];
@@ -70,17 +70,18 @@ export function* planRound<Zone extends PlanZone>(
       if (planned) plans.push(planned);
       if (!isAsked) parts.srvIndex.delete(zone, name);
       else if (parts.srvIndex.set(zone, name, statusOf(planned?.plan ?? NO_PLAN)))
-        for (const srvName of desired.srvNamesFor(name)) srvNames.add(srvName);
+        for (const pointer of desired.namesPointingAt(name)) pointers.add(pointer);
     }
     return { name, plans, notices: view.zonelessNotices(name) };
   };
   for (const name of names) {
-    if (desired.candidatesAt(name)[0]?.role === 'srv') srvNames.add(name);
+    const type = desired.candidatesAt(name)[0]?.type;
+    if (type === 'SRV' || type === 'PTR') pointers.add(name);
     else yield planEverywhere(name);
     // A wildcard would answer for the target of its parent's parking CNAME.
     if (isWildcard(name) && !names.has(parentOf(name))) yield planEverywhere(parentOf(name));
   }
-  for (const name of srvNames) yield planEverywhere(name);
+  for (const name of pointers) yield planEverywhere(name);
 }
 
 function statusOf({ publishedFor, isUndecided }: NamePlan): TargetStatus {

@@ -1,6 +1,6 @@
 import { THE_SERVICE, type CandidateRecord } from '../desired/candidate.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import { hostnameOfPooled } from '../desired/hostname-spec.ts';
+import { hostnameOfPooled, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { distinctSpecs, mergeCandidates, type WantedSet } from '../desired/merge.ts';
 import type { Notice } from '../desired/notice.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
@@ -59,7 +59,9 @@ export class ZoneView<Zone extends PlanZone> {
     const route = this.router.routeOf(name);
     const delegation = delegationAbove(name, zone.name, contents);
     const isHome = route.chosen.includes(zone) && !delegation;
-    const admitted = isHome ? this.admission.admit(name) : undefined;
+    const admitted = isHome
+      ? this.admission.admit(name, desired.settings.zoneVisibility ?? zone.visibility ?? 'public')
+      : undefined;
     const candidates = admitted?.candidates ?? NONE;
     const at: NameInZone = { desired, evidence, prune, name, contents, candidates };
     const notices = [
@@ -138,7 +140,16 @@ export class ZoneView<Zone extends PlanZone> {
   zonelessNotices(name: string): readonly Notice[] {
     if (this.router.routeOf(name).chosen.length > 0 || !passesFilter(name, this.desired.settings.domainFilter))
       return NONE;
-    return distinctSpecs(this.admission.admit(name).candidates).map(({ service, hostname }) => ({
+    // Reverse zones are optional, and with --zone-visibility the other side's names are another installation's.
+    const { zoneVisibility } = this.desired.settings;
+    const isOurSide = ({ internal, config }: HostnameSpec): boolean =>
+      !zoneVisibility ||
+      internal === (zoneVisibility === 'private') ||
+      config.nameSets.every((it) => it.internal === internal);
+    const expected = this.admission
+      .admit(name)
+      .candidates.filter(({ role, spec }) => role !== 'ptr' && isOurSide(spec));
+    return distinctSpecs(expected).map(({ service, hostname }) => ({
       service: service.key,
       kind: 'skipped',
       text: `no zone holds ${isWithin(name, hostname) ? hostname : name}, so it is not published; create the zone, or check the zone and domain filters.`,
@@ -195,7 +206,7 @@ export class ZoneView<Zone extends PlanZone> {
 
   private delegationNotices(zone: Zone, name: string, delegation: string | undefined): Notice[] {
     const text = `${delegation} is delegated away from the zone ${zone.name}, so nothing is published under it; let poddns manage the delegated zone.`;
-    const specs = distinctSpecs(this.desired.candidatesAt(name));
+    const specs = distinctSpecs(this.desired.candidatesAt(name).filter(({ role }) => role !== 'ptr'));
     return specs.map(({ service }) => ({ service: service.key, kind: 'skipped', text }));
   }
 
@@ -213,7 +224,12 @@ export class ZoneView<Zone extends PlanZone> {
   /** A proxy carries only HTTP, so a client that follows SRV to a proxied name reaches nothing. */
   private proxyNotices(sets: readonly WantedSet[], { name, candidates }: NameInZone, zone: Zone): readonly Notice[] {
     const set = this.proxyKey ? sets.find(({ type }) => answersWithAddresses(type)) : undefined;
-    if (!set || candidates[0]?.role !== 'pod' || [...this.desired.srvNamesFor(name)].length === 0) return NONE;
+    if (
+      !set ||
+      candidates[0]?.role !== 'pod' ||
+      ![...this.desired.namesPointingAt(name)].some((it) => it.startsWith('_'))
+    )
+      return NONE;
     const stored = zone.storedForm(set);
     const isProxied = typeof stored !== 'string' && Object.hasOwn(stored.properties ?? {}, this.proxyKey ?? '');
     const text = `its SRV records point at names with ${this.proxyKey}, which answer with the proxy's addresses; turn it off, or leave srv out of publish.`;

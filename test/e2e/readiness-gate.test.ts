@@ -111,3 +111,69 @@ test("without the chart's opt-in permission, pods wait and a notice names it", a
   await grant(true);
   await onceReady('db');
 });
+
+test('a pod does not wait for names that this installation cannot write now', async () => {
+  const { bind, cluster, namespace } = site;
+  await start([...bind.flags, '--exclude-domains=other.example.com'], { env: bind.env });
+  const sibling = (name, hostname, spec) => ({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name, namespace, annotations: { 'poddns/hostname': hostname } },
+    spec: { selector: { app: 'db' }, ports: [{ port: 5432 }], ...spec },
+  });
+  await cluster.apply([
+    sibling('filtered', 'db.other.example.com', { clusterIP: 'None' }),
+    sibling('zoneless', 'db.example.org', { clusterIP: 'None' }),
+    sibling('balanced', 'lb.example.com', { type: 'LoadBalancer' }),
+  ]);
+  await deploy('db');
+  const pod = await onceReady('db');
+  expect(await bind.query('db-0.db.example.com')).toEqual([pod.status.podIP]);
+});
+
+test('a pod is annotated once its name is live, only on change, and is cleaned up', async () => {
+  const { bind, cluster, kubelet, namespace } = site;
+  const statusOf = async () =>
+    Object.fromEntries(
+      Object.entries((await podNamed('db-0')).metadata.annotations ?? {}).filter(([key]) =>
+        key.startsWith('status.poddns/'),
+      ),
+    );
+  const annotate = (annotations) =>
+    cluster.api.patch(`/api/v1/namespaces/${namespace}/services/db`, { metadata: { annotations } });
+  await bind.nsupdate('add db-0.db.example.com 60 A 192.0.2.1');
+  const flags = [...bind.flags, '--allow-annotate-pods', '--interval=1s'];
+  const poddns = await start(flags, { env: bind.env });
+  await cluster.apply(
+    workload({
+      name: 'db',
+      namespace,
+      replicas: 1,
+      annotations: { 'poddns/hostname': 'db.example.com', 'poddns/annotate-pods': 'true' },
+    }),
+  );
+  await poddns.logged('db-0.db.example.com A is skipped');
+  expect(await statusOf()).toEqual({});
+
+  await bind.nsupdate('delete db-0.db.example.com A');
+  await waitFor('the annotations', async () => (await statusOf())['status.poddns/name']);
+  const pod = await onceReady('db');
+  const [port] = (await cluster.api.get(`/api/v1/namespaces/${namespace}/services/db`)).spec.ports;
+  expect(await statusOf()).toEqual({
+    'status.poddns/name': 'db-0.db.example.com',
+    'status.poddns/address': pod.status.podIP,
+    [`status.poddns/port-${port.name}`]: String(port.port),
+    'status.poddns/source': 'gates/db',
+  });
+
+  await poddns.stop();
+  await start(flags, { env: bind.env });
+  await annotate({ 'poddns/txt': 'restarted' });
+  await waitFor('the TXT record', async () => (await bind.query('db.example.com', 'TXT')).length > 0);
+  expect((await podNamed('db-0')).metadata.resourceVersion).toBe(pod.metadata.resourceVersion);
+
+  const moved = await kubelet.movePod(namespace, 'db-0');
+  await waitFor('the new address', async () => (await statusOf())['status.poddns/address'] === moved);
+  await cluster.api.delete(`/api/v1/namespaces/${namespace}/services/db`);
+  await waitFor('the clean-up', async () => Object.keys(await statusOf()).length === 0);
+});

@@ -7,7 +7,7 @@ import { anyOf, quoted } from '../../base/wording.ts';
 import { AnnotationReader } from './reader.ts';
 import { EXPOSE_KEYS, readExposeOptions, readResolveInCluster, type ExposeOptions } from './expose-options.ts';
 import type { Service } from '../objects.ts';
-import { LIMITS, OWN_PREFIX, type RecordSettings } from '../settings.ts';
+import { LIMITS, OWN_PREFIX, type Horizon, type RecordSettings } from '../settings.ts';
 import {
   DEFAULT_POD_NAME,
   parseTemplate,
@@ -18,10 +18,11 @@ import {
   type Template,
 } from './template.ts';
 
-const NAMED_KINDS = ['PodIP', 'HostIP', 'NodeExternalIP', 'NodeInternalIP'] as const;
+const NAMED_KINDS = ['PodIP', 'HostIP', 'NodeExternalIP', 'NodeInternalIP', 'NodeExternalDNS'] as const;
 export type AddressKind = (typeof NAMED_KINDS)[number] | `Network:${string}` | 'Balancer' | 'ExternalEndpoint';
 
-const PARTS = ['pods', 'service', 'srv'] as const;
+const DEFAULT_PARTS = ['pods', 'service', 'srv'] as const;
+const PARTS = [...DEFAULT_PARTS, 'pod-srv'] as const;
 
 const COMMON_KEYS = [
   'hostname',
@@ -42,6 +43,8 @@ const COMMON_KEYS = [
   'set-identifier',
   'linger',
   'access',
+  'readiness',
+  'annotate-pods',
   ...EXPOSE_KEYS,
 ];
 
@@ -57,6 +60,8 @@ export interface NameSet {
   readonly usesTargets: boolean;
   /** From `internal-hostname`. */
   readonly internal: boolean;
+  /** Set if the name is in both lists with different addresses. Then it says which zones get these. */
+  readonly horizon: Horizon | undefined;
 }
 
 export interface SrvPort {
@@ -80,7 +85,9 @@ export interface ServiceConfig {
   readonly resolve: boolean;
   readonly shared: boolean;
   readonly expose: ExposeOptions | undefined;
-  readonly publishNotReady: boolean;
+  /** Which pods are in the hostname and SRV sets: `all`, or those whose endpoint has that condition. */
+  readonly readiness: 'all' | 'ready' | 'serving';
+  readonly annotatePods: boolean;
   readonly setIdentifier: string | undefined;
   /** The values of providers' own annotations. */
   readonly properties: Properties | undefined;
@@ -155,7 +162,7 @@ export function readHeldService(service: Service, settings: RecordSettings): Rea
 function scopeOf(key: string, { providerAnnotations }: RecordSettings): Pick<Doubt, 'scope' | 'types'> {
   if (key === 'txt') return { scope: 'records', types: ['TXT'] };
   if (key === 'srv-ports') return { scope: 'records', types: ['SRV'] };
-  const hasSafeDefault = ['ttl', 'max-values', 'linger'].includes(key);
+  const hasSafeDefault = ['ttl', 'max-values', 'linger', 'annotate-pods'].includes(key);
   return { scope: hasSafeDefault || providerAnnotations.get(key)?.isInUse === false ? 'setting' : 'service' };
 }
 
@@ -212,29 +219,53 @@ function readConfig(
       return [];
     });
 
-  const expose = readExposeOptions(reader, service, settings);
-  const outerKinds = readOuterKinds(reader, service, settings, expose);
   const innerKinds = readKinds(reader, 'internal-endpoints-type');
+  // An installation for private zones that exposes nothing leaves the outside names, and their objects, to another.
+  const leavesExposing =
+    settings.zoneVisibility === 'private' &&
+    settings.allowExpose.length === 0 &&
+    innerKinds !== undefined &&
+    typed.inner.length > 0 &&
+    reader.text('expose') !== undefined;
+  const expose = leavesExposing ? undefined : readExposeOptions(reader, service, settings);
+  const outerKinds = readOuterKinds(reader, service, settings, expose);
   const outer = new Set(parseHostnames(typed.outer));
   const inner = new Set(parseHostnames(typed.inner));
-  for (const both of [...inner].filter((hostname) => innerKinds && outer.has(hostname))) {
-    reader.reject('internal-hostname', both, 'a name that is not also in the hostname annotation');
-  }
-  const parts = reader.keywords('publish', PARTS) ?? (expose?.byPath ? ['service'] : PARTS);
+  const parts: readonly string[] = reader.keywords('publish', PARTS) ?? (expose?.byPath ? ['service'] : DEFAULT_PARTS);
   const families = reader.keywords('ip-families', ['IPv4', 'IPv6']) ?? ['IPv4', 'IPv6'];
   const parseMaxValues = (text: string): number | undefined => parseWholeNumber(text, 1, LIMITS.maxValues);
+  const isSplit = (hostname: string): boolean => innerKinds !== undefined && inner.has(hostname) && outer.has(hostname);
   const nameSets = [
-    ...[...outer].map((hostname) => ({ hostname, kinds: outerKinds, usesTargets: true, internal: false })),
+    ...[...(leavesExposing ? [] : outer)].map((hostname): NameSet => ({
+      hostname,
+      kinds: outerKinds,
+      usesTargets: true,
+      internal: false,
+      horizon: isSplit(hostname) ? 'public' : undefined,
+    })),
     ...[...inner]
-      .filter((hostname) => !outer.has(hostname))
-      .map((hostname) => ({ hostname, kinds: innerKinds ?? outerKinds, usesTargets: !innerKinds, internal: true })),
-  ];
+      .filter((hostname) => !outer.has(hostname) || isSplit(hostname))
+      .map((hostname): NameSet => ({
+        hostname,
+        kinds: innerKinds ?? outerKinds,
+        usesTargets: !innerKinds,
+        internal: true,
+        horizon: isSplit(hostname) ? 'private' : undefined,
+      })),
+  ].filter(({ horizon }) => !horizon || horizon === (settings.zoneVisibility ?? horizon));
+  if (parts.includes('pod-srv') && !parts.includes('pods'))
+    reader.remarks.push(`pod-srv in ${reader.fullName('publish')} does nothing while pods have no names; add pods.`);
   return {
     nameSets,
     ttl: reader.value('ttl', parseTtl, 'seconds or a duration such as 1m') ?? settings.ttl,
     lingerMs: reader.value('linger', parseLinger, 'a duration such as 10m, or 0') ?? settings.lingerMs,
     targets: reader.targets(),
-    publish: { pods: parts.includes('pods'), service: parts.includes('service'), srv: parts.includes('srv') },
+    publish: {
+      pods: parts.includes('pods'),
+      service: parts.includes('service'),
+      srv: parts.includes('srv'),
+      'pod-srv': parts.includes('pod-srv'),
+    },
     podNames: readPodNames(reader, settings),
     families: families.map((family) => (family === 'IPv4' ? 'A' : 'AAAA')),
     srvPorts: readSrvPorts(reader, service),
@@ -244,7 +275,8 @@ function readConfig(
     resolve: reader.isTrue('resolve'),
     shared: reader.isTrue('shared'),
     expose,
-    publishNotReady: service.publishNotReadyAddresses || settings.alwaysPublishNotReady,
+    readiness: readReadiness(reader, service, settings),
+    annotatePods: readAnnotatePods(reader, settings),
     setIdentifier: reader.value(
       'set-identifier',
       (text) => (/^[\x20-\x7e]{1,80}$/.test(text) ? text : undefined),
@@ -282,6 +314,23 @@ function readOuterKinds(
     );
   }
   return ['Balancer'];
+}
+
+function readReadiness(
+  reader: AnnotationReader,
+  service: Service,
+  settings: RecordSettings,
+): ServiceConfig['readiness'] {
+  if (reader.keyword('readiness', ['ready', 'serving']) === 'serving') return 'serving';
+  return service.publishNotReadyAddresses || settings.alwaysPublishNotReady ? 'all' : 'ready';
+}
+
+function readAnnotatePods(reader: AnnotationReader, { allowAnnotatePods }: RecordSettings): boolean {
+  const key = 'annotate-pods';
+  const isAsked = reader.isTrue(key);
+  if (isAsked && !allowAnnotatePods)
+    reader.remarks.push(`${reader.fullName(key)} is ignored; have the administrator pass --allow-annotate-pods.`);
+  return isAsked && allowAnnotatePods;
 }
 
 function parseTtl(typed: string): number | undefined {
