@@ -42,6 +42,7 @@ export function writeValue(type: string, value: string, into: Buffer, start: num
       into.set(ipaddr.IPv6.parse(value).toByteArray(), start);
       return start + 16;
     case 'CNAME':
+    case 'PTR':
       return writeName(value.slice(0, -1), into, start);
     case 'SRV': {
       const { priority, weight, port, target } = parseSrv(value);
@@ -74,6 +75,7 @@ export function valueBytes(type: string, value: string): number {
     case 'AAAA':
       return 16;
     case 'CNAME':
+    case 'PTR':
       return nameBytes(value.slice(0, -1));
     case 'SRV':
       return SRV_NUMBERS_BYTES + nameBytes(srvTargetOf(value));
@@ -122,7 +124,7 @@ function readValue(type: string, reader: Reader): Value {
 
   const text = fields.map((field) => (field === 'name' ? `${reader.name()}.` : reader.uint(field))).join(' ');
   const value = text.toLowerCase();
-  const keepsCase = value !== text && (type === 'CNAME' || type === 'SRV');
+  const keepsCase = value !== text && (type === 'CNAME' || type === 'SRV' || type === 'PTR');
   return keepsCase ? { value, exact: encodeValue(type, text).toString('base64') } : { value };
 }
 

@@ -38,8 +38,7 @@ const REFUSED_SWITCHES: Readonly<Record<string, string>> = {
   'resolve-service-load-balancer-hostname':
     'annotate the Services with poddns/resolve, and list the domains in --resolve-domains',
   'prefer-alias': 'poddns writes CNAMEs; annotate the Services with poddns/resolve for addresses',
-  'create-ptr': 'poddns writes no PTR records; leave those to external-dns',
-  'rfc2136-create-ptr': 'poddns writes no PTR records; leave those to external-dns',
+  'rfc2136-create-ptr': 'use --create-ptr',
   'force-default-targets': BY_TARGET,
   'webhook-server': 'poddns is a webhook client, not a server; keep external-dns for that',
   'rfc2136-gss-tsig': BY_WEBHOOK,

@@ -133,6 +133,7 @@ export class Publisher implements Evidence {
       if (room <= 0) break;
       room -= this.workOut(key, flushed);
     }
+    for (const key of desired.takeBorrowers()) this.workOut(key, flushed);
     if (desired.budget.used < usedBefore) for (const key of this.overLimit) this.onChange(key);
     return flushed;
   }

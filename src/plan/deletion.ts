@@ -120,7 +120,7 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
 
 /** A name that depends on a generated pod name, a node or an address cannot be predicted, so it is not called gone. */
 function decidePredicted(asker: ServiceState, { key }: OwnedSet): DeletionDecision {
-  const isPodName = asker.specs.some((spec) => roleAskedFor(spec, key.name, key.type) === 'pod');
+  const isPodName = asker.specs.some((spec) => roleAskedFor(spec, key.name, key.type)?.startsWith('pod'));
   const hasUnknownNames = asker.resolvedEndpoints.some(({ endpoint, pod }) =>
     asker.specs.some((spec) => namingOf(spec, endpoint, pod).incomplete),
   );

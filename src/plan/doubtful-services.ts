@@ -81,7 +81,8 @@ export function keptSetsAt(
       const { key: service, namespace } = state.service;
       const isMarked = owned.service === service;
       if (namespace !== namespaceOf(owned.service) && !owned.claim.share) return false;
-      if (ruleAgainst(hostnameOfPooled(name, key.type), key.type, namespace, namespaceDomains)) return false;
+      if (key.type !== 'PTR' && ruleAgainst(hostnameOfPooled(name, key.type), key.type, namespace, namespaceDomains))
+        return false;
       const storedAt = (target: string): [RecordSet | undefined, boolean][] =>
         storedAddresses(contentsOf(target), target, state);
       // What another Service still wants needs no second look. It only matters for whose name stays in the marker.

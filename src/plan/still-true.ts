@@ -5,6 +5,7 @@ import { roleAskedFor } from '../desired/hostname-spec.ts';
 import { namingOf } from '../desired/naming.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
 import type { ServiceState } from '../desired/service-state.ts';
+import { isAddressType, reverseNameOf } from '../dns/addresses.ts';
 import { firstLabelOf } from '../dns/names.ts';
 import { srvTargetOf, type RecordSet, type SetKey } from '../dns/record-set.ts';
 
@@ -33,6 +34,7 @@ export function isStillTrue(question: Question, value: string): boolean {
       it.doubt !== undefined && hasName(state, it, key.name) === true;
     return isMarked && (isCovered || state.uncertain.some(isOfDoubtfulPod));
   }
+  if (key.type === 'PTR') return isMarked && isPointerTrue(question, srvTargetOf(value));
   if (key.type === 'SRV') return hasPart && isTargetTrue(question, srvTargetOf(value), isCovered);
   return isAddressTrue(question, value.replace(/\.$/, ''), isCovered);
 }
@@ -50,6 +52,20 @@ function isAddressTrue(question: Question, address: string, isCovered: boolean):
       // A Service that follows the same pod knows better, for instance that the pod has stopped being the primary.
       !others.some((other) => follows(other, resolved, address)),
   );
+}
+
+/** A PTR stays while the name that it points at keeps that very address. */
+function isPointerTrue(question: Question, target: string): boolean {
+  return question
+    .storedAt(target)
+    .some(([set, isMarked]) =>
+      set?.values.some(
+        (address) =>
+          isAddressType(set.type) &&
+          reverseNameOf(address) === question.key.name &&
+          isStillTrue({ ...question, key: set, isMarked }, address),
+      ),
+    );
 }
 
 /** An SRV value holds no address. It stays for as long as its target does. */
