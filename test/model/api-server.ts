@@ -23,10 +23,12 @@ interface Watcher {
 
 const keyOf = (namespace: string | undefined, name: string | undefined) => `${namespace ?? ''}/${name}`;
 
+const nameIn = (query: Query | undefined) => query?.fieldSelector?.match(/metadata\.name=([^,]+)/)?.[1];
+
 function selector({ namespace }: Collection, query: Query = {}): (object: Stored) => boolean {
   const terms = [...(query.labelSelector ?? '').matchAll(/([\w./-]+)(?: in \(([^)]*)\))?/g)];
   return ({ metadata: { labels = {}, ...metadata } }) =>
-    (query.fieldSelector?.match(/metadata\.name=([^,]+)/)?.[1] ?? metadata.name) === metadata.name &&
+    (nameIn(query) ?? metadata.name) === metadata.name &&
     (!namespace || metadata.namespace === namespace) &&
     terms.every(
       ([, key, values]) => key in labels && (values === undefined || values.split(',').includes(labels[key])),
@@ -42,6 +44,8 @@ export class ApiServer {
   readonly lagMs: Record<string, number> = {};
   /** The status with which a call is turned away, if it is. */
   rejects: (host: Host, verb: string, resource: string) => number | undefined = () => undefined;
+  /** Told of each list that asks for one object by name. */
+  onDirectRead: (host: Host, name: string) => void = () => {};
   readonly watchers = new Set<Watcher>();
   private readonly objects = new Map<string, Map<string, Stored>>();
   private readonly snapshots = new Map<string, { items: Stored[]; version: number }>();
@@ -88,6 +92,8 @@ export class ApiServer {
           serve: () => {
             this.admit(host, call.verb, call.collection.resource);
             const reply = this.serve(call);
+            const name = nameIn(call.query);
+            if (name) this.onDirectRead(host, name);
             if (this.dice.chance(this.failureRate / 2)) throw new ClusterError('The reply was lost.');
             return reply as Reply;
           },

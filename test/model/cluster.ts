@@ -22,6 +22,9 @@ export interface ModelPod {
   readonly node: string;
   readonly ready: boolean;
   readonly target?: string;
+  readonly txt?: string;
+  /** Its Pod is gone, but its endpoint stays in the slice. */
+  readonly isDangling?: boolean;
 }
 
 export const NODE_NAMES = ['node-1', 'node-2', 'node-3'];
@@ -40,6 +43,13 @@ export class Cluster {
   readonly services = new Map<string, ModelService>();
   /** Each Node's external address. */
   readonly nodes = new Map<string, string>();
+  /** What a resolver answers for each balancer's name. */
+  readonly answers = new Map([
+    ['lb-1.example.net', '203.0.113.251'],
+    ['lb-2.example.net', '203.0.113.252'],
+  ]);
+  /** Every address that a pod has had. */
+  private readonly usedAddresses = new Set<string>();
   /** How far the slice controller may run behind. */
   sliceLagMs = 0;
   onChange = () => {};
@@ -58,7 +68,23 @@ export class Cluster {
   }
 
   podsOf(service: string): ModelPod[] {
+    return this.endpointsOf(service).filter(({ isDangling }) => !isDangling);
+  }
+
+  endpointsOf(service: string): ModelPod[] {
     return [...(this.pods.get(service)?.values() ?? [])];
+  }
+
+  /** The addresses of pods that have gone, which the network may give to any new pod. */
+  freedAddresses(): string[] {
+    const inUse = new Set(this.allPods().map(({ ip }) => ip));
+    return [...this.usedAddresses].filter((ip) => !inUse.has(ip));
+  }
+
+  /** Gives a balancer's name an address that it has not had before. */
+  changeAnswer(name: string): void {
+    this.answers.set(name, `203.0.113.${++this.serial % 250}`);
+    this.onChange();
   }
 
   allPods(): ModelPod[] {
@@ -122,10 +148,11 @@ export class Cluster {
   }
 
   putPod(pod: ModelPod): ModelPod {
-    const { service, name, uid, node, target } = pod;
+    const { service, name, uid, node, target, txt } = pod;
+    this.usedAddresses.add(pod.ip);
     const [namespace, app] = service.split('/');
     this.pods.set(service, (this.pods.get(service) ?? new Map()).set(name, pod));
-    const metadata = { name: podObjectName(pod), namespace, uid, labels: { app }, annotations: prefixed({ target }) };
+    const metadata = { name: podObjectName(pod), namespace, uid, labels: { app }, annotations: prefixed({ target, txt }) };
     const containers = [{ ports: [{ containerPort: PORT, hostPort: HOST_PORT }] }];
     this.api.put('pods', { metadata, spec: { nodeName: node, containers }, status: { hostIP: hostIpOf(node) } });
     this.reslice(service);
@@ -140,6 +167,13 @@ export class Cluster {
     this.reslice(service);
   }
 
+  /** Deletes the Pod and leaves its endpoint, as happens to a slice that no controller keeps. */
+  dangle(pod: ModelPod): void {
+    this.pods.get(pod.service)?.set(pod.name, { ...pod, isDangling: true });
+    this.api.delete('pods', namespaceIn(pod.service), podObjectName(pod));
+    this.onChange();
+  }
+
   private reslice(key: string): void {
     this.onChange();
     if (this.sliceLagMs === 0) this.writeSlices(key);
@@ -150,7 +184,7 @@ export class Cluster {
     const [namespace, serviceName] = key.split('/');
     const exists = this.services.has(key);
     for (const addressType of ['IPv4', 'IPv6']) {
-      const endpoints = (exists ? this.podsOf(key) : []).flatMap((pod) => {
+      const endpoints = (exists ? this.endpointsOf(key) : []).flatMap((pod) => {
         const address = addressType === 'IPv4' ? pod.ip : pod.ipv6;
         const targetRef = { kind: 'Pod', name: podObjectName(pod), uid: pod.uid };
         const hostname = hasOrdinal(pod.name) ? pod.name : undefined;

@@ -54,8 +54,8 @@ export class StoredZone {
     this.limit = zone.capacity?.limit ?? Infinity;
   }
 
-  get(name: string, type: string): RecordSet | undefined {
-    return this.sets.get(`${name} ${type}`);
+  get(name: string, type: string, setIdentifier?: string): RecordSet | undefined {
+    return this.sets.get(keyOf({ name, type, setIdentifier }));
   }
 
   at(name: string): RecordSet[] {
@@ -73,11 +73,21 @@ export class StoredZone {
   }
 
   /** Whether the set cannot stand beside what is at its name once `edits` are made. */
-  clashes({ name, type }: SetKey, edits: readonly Edit[] = []): boolean {
-    const types = new Set(['A', 'AAAA', 'CNAME', 'SRV', 'TXT', 'MX'].filter((it) => this.get(name, it)));
-    for (const { key, after } of edits) if (key.name === name) types[after ? 'add' : 'delete'](key.type);
-    return types.add(type).size > 1 && types.has('CNAME');
+  clashes(key: SetKey, edits: readonly Edit[] = []): boolean {
+    const here = new Map<string, SetKey>(this.at(key.name).map((set) => [keyOf(set), set]));
+    for (const edit of edits.filter((it) => it.key.name === key.name)) {
+      if (edit.after) here.set(keyOf(edit.key), edit.key);
+      else here.delete(keyOf(edit.key));
+    }
+    return [...here.values()].some((other) => excludes(key, other));
   }
+}
+
+/** A CNAME excludes other types, and a plain set excludes those of its type that have a set identifier. */
+export function excludes(left: SetKey, right: SetKey): boolean {
+  return left.type === right.type
+    ? !left.setIdentifier !== !right.setIdentifier
+    : left.type === 'CNAME' || right.type === 'CNAME';
 }
 
 const failure = (kind: FailureKind) => new ProviderError(kind, `The simulated service answered "${kind}".`);

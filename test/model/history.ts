@@ -1,27 +1,26 @@
 import type { Change } from '../../src/dns/change.ts';
+import { Changes } from './changes.ts';
 import { NODE_NAMES } from './cluster.ts';
 import { FAULTS, PROVIDER_KINDS, type DnsOptions, type Fault } from './dns-service.ts';
-import { srvNameOf } from './oracle.ts';
-import { HOSTNAMES, Referee, STEADY } from './referee.ts';
+import { Referee, STEADY } from './referee.ts';
 import type { Replica, ReplicaOptions, Sabotage } from './replica.ts';
 import type { Dice, Host } from './time.ts';
+import { Verdict } from './verdict.ts';
 import { World, writesIn, type Outcome } from './world.ts';
 
-const SERVICES = ['red/one', 'red/two', 'blue/one'];
-const POD_NAMES = ['web-0', 'web-1', 'web-2'];
-const TARGETS = ['198.51.100.251', '2001:db8::7', 'lb-1.example.net', 'lb-2.example.net'];
 const RESOURCES = ['services', 'endpointslices', 'pods', 'nodes'];
 const INTERVAL_S = 40;
 /** Longer than the longest back-off, a parking and two intervals together. */
 const MOST_QUIET_ROUNDS = 12;
 const MOST_RETRIES_IN_A_ROUND = 60;
-const OTHER_CLAIMS = [
-  'heritage=external-dns,external-dns/owner=other,external-dns/resource=service/red/one',
-  'heritage=external-dns,external-dns/owner=main,external-dns/resource=ingress/red/one',
-  'heritage=external-dns,external-dns/cluster=c2,external-dns/owner=poddns-main,external-dns/resource=service/red/one',
-  ...SERVICES.map(
-    (service) => `heritage=external-dns,external-dns/owner=main,external-dns/resource=service/${service}`,
-  ),
+const NAMESPACE_DOMAINS = [
+  'red=db.example.com',
+  'red=mq.example.com',
+  'blue=mq.example.com',
+  'blue=in.db.example.com',
+  'blue=sub.example.com',
+  `calm=${STEADY.hostname}`,
+  '*={namespace}.example.com',
 ];
 
 function randomDns(dice: Dice): DnsOptions {
@@ -48,6 +47,7 @@ function randomDns(dice: Dice): DnsOptions {
     latencyMs: dice.pick([5, 50, 400]),
     minTtl: dice.pick([0, 0, 60]),
     hasVersions: dice.chance(0.5),
+    setIdentifiers: kind === 'conditional' && dice.chance(0.4),
   };
 }
 
@@ -55,22 +55,24 @@ function randomDns(dice: Dice): DnsOptions {
 class History {
   private readonly world: World;
   private readonly referee: Referee;
-  private readonly options: ReplicaOptions;
+  private readonly changes: Changes;
+  private options: ReplicaOptions;
   private readonly replicas: Replica[] = [];
   private readonly oneOffs: Replica[] = [];
   /** Nothing edits the zones behind our back, so the controller must get by without reading them again. */
   private readonly isUndisturbed: boolean;
-  private readonly elects: boolean;
+  private elects: boolean;
   private readonly faults: readonly Fault[];
   private faultRate = 0;
   private requestsUntilCrash = Infinity;
   private cutOff: Replica | undefined;
-  private generated = 0;
 
   constructor(seed: number, sabotage: Sabotage) {
     const { dice, dns, cluster } = (this.world = new World(randomDns, seed));
     const prefix = dice.pick(['', '', 'own.']);
-    this.referee = new Referee(this.world, prefix);
+    const domains = dice.chance(0.2) ? NAMESPACE_DOMAINS : [];
+    this.referee = new Referee(this.world, prefix, domains);
+    this.changes = new Changes(this.world, this.referee);
     this.isUndisturbed = dice.chance(0.3);
     this.elects = !this.isUndisturbed && dice.chance(0.4);
     this.referee.checksSrvOrder = this.isUndisturbed && dns.kind !== 'stepwise';
@@ -86,6 +88,8 @@ class History {
       interval: this.isUndisturbed ? '24h' : `${INTERVAL_S}s`,
       'leader-elect': String(this.elects),
       'leader-elect-lease-duration': '30s',
+      'resolve-domains': 'example.net',
+      ...(domains.length > 0 && { 'namespace-domains': domains }),
       ...(prefix && { 'txt-prefix': prefix }),
     };
     this.options = { ...sabotage, flags, newEndpointsPerRound: dice.pick([1, undefined]) };
@@ -113,25 +117,29 @@ class History {
   }
 
   async play(): Promise<Outcome> {
-    const { world, referee } = this;
-    const { dice, cluster } = world;
-    cluster.deploy(STEADY.service, 2, { hostname: STEADY.hostname });
-    for (const service of SERVICES.filter(() => dice.chance(0.7))) {
-      for (const name of POD_NAMES.slice(0, dice.between(0, 3))) this.startPod(service, name);
-      this.annotate(service, { hostname: dice.pick(HOSTNAMES) });
-    }
-    const steps = [this.changePod, this.changePod, this.changePod, this.changeService, this.changeService];
-    steps.push(this.changeRest, this.breakProvider, this.breakApi, this.breakProcess);
-    if (!this.isUndisturbed) steps.push(this.editZone, this.editZone);
-    if (!this.isUndisturbed) for (let count = dice.between(0, 3); count > 0; count--) this.editZone();
+    const { world, referee, changes } = this;
+    const { dice } = world;
+    changes.populate();
+    const times = (count: number, step: () => void) => Array.from({ length: count }, () => step);
+    const steps = [
+      ...times(4, () => changes.changePod()),
+      ...times(3, () => changes.changeService()),
+      ...times(this.isUndisturbed ? 0 : 2, () => changes.editZone()),
+      () => changes.changeRest(),
+      () => this.breakProvider(),
+      () => this.breakApi(),
+      () => this.breakProcess(),
+    ];
+    if (!this.isUndisturbed) for (let count = dice.between(0, 3); count > 0; count--) changes.editZone();
 
     for (let left = dice.between(10, 40); left > 0 && referee.violations.length === 0; left--) {
       await this.revive();
-      dice.pick(steps).call(this);
+      dice.pick(steps)();
       await world.pass(dice.between(0, dice.pick([0, 10, 100, 1000, 8000])));
     }
     if (referee.violations.length === 0) await this.calmDown();
     if (referee.violations.length === 0) await this.restartSilently();
+    if (referee.violations.length === 0 && dice.chance(0.5)) await this.castDoubt();
     return { violations: referee.violations, trace: world.trace, seen: referee.seen };
   }
 
@@ -145,114 +153,11 @@ class History {
     }
   }
 
-  private annotate(service: string, changes: Record<string, string | undefined>): void {
-    this.world.note(`${service} gets ${Object.entries(changes).map(([key, value]) => `${key}=${value}`)}`);
-    this.world.cluster.annotate(service, changes);
-  }
-
-  private startPod(service: string, name: string): void {
-    const { dice, cluster } = this.world;
-    const ipv6 = dice.chance(0.15) ? `fd00::${++this.generated}` : undefined;
-    const pod = cluster.startPod(service, name, { node: dice.pick(NODE_NAMES), ready: dice.chance(0.8), ipv6 });
-    this.world.note(`pod starts: ${JSON.stringify(pod)}`);
-  }
-
-  private changePod(): void {
-    const { dice, cluster } = this.world;
-    const service = dice.pick(SERVICES);
-    const pod = dice.pick(cluster.podsOf(service));
-    const kind = pod ? dice.pick(['start', 'start', 'generate', 'delete', 'delete', 'ready', 'target']) : 'start';
-    if (kind === 'start') return this.startPod(service, dice.pick(POD_NAMES));
-    if (kind === 'generate') return this.startPod(service, `job-${++this.generated}x`);
-    const change = kind === 'ready' ? { ready: !pod.ready } : { target: pod.target ? undefined : dice.pick(TARGETS) };
-    this.world.note(`pod ${service} ${pod.name}: ${kind === 'delete' ? kind : `${kind} ${Object.values(change)}`}`);
-    if (kind === 'delete') cluster.deletePod(service, pod.name);
-    else cluster.putPod({ ...pod, ...change });
-  }
-
-  private changeService(): void {
-    const { dice, cluster } = this.world;
-    const service = dice.pick(SERVICES);
-    const exists = cluster.services.has(service);
-    const maybe = (values: readonly string[]) => dice.pick([undefined, ...values]);
-    if (exists && dice.chance(0.2)) {
-      this.world.note(`${service} is deleted`);
-      cluster.deleteService(service);
-      if (dice.chance(0.5)) this.annotate(service, { hostname: maybe(HOSTNAMES) });
-      return;
-    }
-    const changes = [
-      { hostname: dice.pick(HOSTNAMES), controller: undefined },
-      { hostname: maybe([HOSTNAMES.slice(0, 2).join()]) },
-      { ttl: maybe(['10', '90']) },
-      { target: dice.chance(0.5) ? dice.pick(TARGETS) : undefined },
-      { 'endpoints-type': maybe(['HostIP', 'NodeExternalIP']) },
-      { 'max-values': maybe(['2']) },
-      { controller: maybe(['another']) },
-      { 'ip-families': maybe(['IPv5']) },
-    ];
-    this.annotate(service, exists ? dice.pick(changes) : changes[0]);
-  }
-
-  private changeRest(): void {
-    const { dice, cluster } = this.world;
-    const node = dice.pick(NODE_NAMES);
-    const [what, change] = dice.pick<[string, () => unknown]>([
-      [`${node} gets a new address`, () => cluster.putNode(node)],
-      [`${node} is deleted`, () => cluster.deleteNode(node)],
-      [`${STEADY.pod} moves`, () => cluster.startPod(STEADY.service, STEADY.pod)],
-      ['steady-1 starts', () => cluster.startPod(STEADY.service, 'steady-1')],
-      ['steady-1 is deleted', () => cluster.deletePod(STEADY.service, 'steady-1')],
-    ]);
-    this.world.note(what);
-    change();
-  }
-
-  private randomName(): string {
-    const { dice } = this.world;
-    const hostname = dice.pick(HOSTNAMES);
-    return dice.chance(0.3) ? hostname : `${dice.pick(POD_NAMES)}.${hostname}`;
-  }
-
-  private editZone(): void {
-    const { referee, world } = this;
-    const { dice, dns } = world;
-    const zone = dice.pick(dns.zones);
-    const existing = [...zone.sets.values()].filter(({ type, name }) => type !== 'TXT' && !name.includes('steady'));
-    const fresh = dice.chance(0.15)
-      ? { name: srvNameOf(dice.pick(HOSTNAMES)), type: 'SRV' }
-      : { name: this.randomName(), type: dice.pick(['A', 'A', 'CNAME', 'MX']) };
-    const { name, type } = (dice.chance(0.6) && dice.pick(existing)) || fresh;
-    // With no preconditions, an edit between the check and the write cannot be seen in time.
-    if (!name.endsWith(zone.zone.name) || (dns.kind !== 'conditional' && dns.isBeingWritten(name))) return;
-    const key = { name, type };
-    const marker = { name: referee.markerNameOf(key), type: 'TXT' };
-    const values = {
-      A: `192.0.2.${dice.between(1, 9)}`,
-      AAAA: '2001:db8::99',
-      CNAME: 'theirs.example.net.',
-      MX: '10 mail.example.net.',
-      SRV: '1 1 1 theirs.example.net.',
-    };
-    const data = zone.clashes(key) ? [] : [values[type as 'A']];
-    const [newMarker, newData] = dice.pick<(string[] | undefined)[]>([
-      [undefined, data],
-      [undefined, []],
-      [[], undefined],
-      [[], []],
-      [[], data],
-      [[dice.pick(OTHER_CLAIMS)], data],
-      [[dice.pick([...OTHER_CLAIMS, 'v=spf1 -all'])], undefined],
-    ]);
-    if (newMarker && type !== 'MX') referee.editByHand(zone, marker, newMarker);
-    if (newData) referee.editByHand(zone, key, newData);
-  }
-
   private breakProvider(): void {
     const { dice, dns, zone } = this.world;
     const kind = dice.pick(['faults', 'faults', 'faults', 'refusal', 'limit']);
     if (kind === 'faults') this.faultRate = dice.pick([0, 0.1, 0.3, 0.6]);
-    const refused = this.randomName();
+    const refused = this.changes.randomName();
     if (kind === 'refusal') dns.refuses = ({ name }) => name === refused;
     if (kind === 'limit' && dns.kind !== 'stepwise' && !zone.zone.capacity)
       zone.limit = dice.pick([Infinity, zone.sets.size + dice.between(0, 4)]);
@@ -310,10 +215,12 @@ class History {
     this.cutOff = undefined;
     if (dice.chance(0.5)) dns.refuses = () => false;
     for (const resource of RESOURCES) delete cluster.api.lagMs[resource];
-    for (const node of NODE_NAMES) if (!cluster.nodes.has(node)) cluster.putNode(node);
-    for (const { key, annotations } of cluster.services.values())
-      if (annotations['ip-families']) this.annotate(key, { 'ip-families': undefined });
+    for (const node of NODE_NAMES) if (!cluster.nodes.has(node) && dice.chance(0.5)) cluster.putNode(node);
+    await this.awaitQuiet();
+  }
 
+  private async awaitQuiet(): Promise<void> {
+    const { world, referee } = this;
     let problems: string[] = [];
     for (let round = 0; round < MOST_QUIET_ROUNDS && referee.violations.length === 0; round++) {
       await this.revive();
@@ -337,20 +244,43 @@ class History {
     const goOn = retries
       ? writes.length > MOST_RETRIES_IN_A_ROUND || (world.dns.kind !== 'stepwise' && versions() !== before)
       : writes.length > 0;
-    return [...referee.differences(writer.notices), ...(goOn ? [`writes go on (${writes.length})`] : [])];
+    return [...new Verdict(world, referee, writer.notices).differences(), ...(goOn ? [`writes go on (${writes.length})`] : [])];
   }
 
   private async restartSilently(): Promise<void> {
     const { world, referee } = this;
     world.note('a restart with nothing changed');
-    for (const replica of this.replicas) replica.kill();
-    world.start({ ...this.options, flags: { ...this.options.flags, 'leader-elect': 'false' } });
+    this.restartAlone();
     const writes = writesIn(await world.pass(8000));
     const retries = world.dns.kind === 'stepwise' && writes.some(({ outcome }) => outcome === 'refused');
     // A name that the provider refuses still has work outstanding, such as another Service's record to clear away.
     const isSettled = ({ key, markerOf }: Change) => !world.dns.refuses({ ...(markerOf ?? key), ttl: 0, values: [] });
     if (!retries && writes.some(({ outcome, changes }) => outcome === 'ok' && changes.some(isSettled)))
       referee.violations.push('a restart wrote');
+  }
+
+  private restartAlone(): void {
+    for (const replica of this.replicas.splice(0)) replica.kill();
+    this.elects = false;
+    this.options = { ...this.options, flags: { ...this.options.flags, 'leader-elect': 'false' } };
+    this.replicas.push(this.world.start(this.options));
+  }
+
+  /** A typo or a hold must break no name that works. Then the Service's pods go on changing. */
+  private async castDoubt(): Promise<void> {
+    const { world, referee, changes } = this;
+    const verdict = () => new Verdict(world, referee, []);
+    const service = changes.healthyService();
+    if (!service || referee.policy !== 'sync') return;
+    const before = verdict().recordsOfOnly(service);
+    changes.castDoubt(service);
+    if (world.dice.chance(0.5)) this.restartAlone();
+    await world.pass(15_000);
+    const after = verdict().records();
+    referee.violations.push(...before.filter((it) => !after.includes(it)).map((it) => `doubt lost a true value: ${it}`));
+    for (let left = world.dice.between(1, 4); left > 0; left--) changes.changePod(service);
+    changes.changePod();
+    if (referee.violations.length === 0) await this.awaitQuiet();
   }
 }
 

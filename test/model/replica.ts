@@ -5,6 +5,7 @@ import type { Engine } from '../../src/controller/engine.ts';
 import { Leadership } from '../../src/controller/leadership.ts';
 import type { KubeApi } from '../../src/kube/api.ts';
 import { LiveSource } from '../../src/kube/live-source.ts';
+import type { LookUp } from '../../src/kube/resolver.ts';
 import type { Source } from '../../src/kube/source.ts';
 import type { Goal } from '../../src/plan/round.ts';
 import type { Provider } from '../../src/provider/provider.ts';
@@ -18,7 +19,7 @@ export interface Sabotage {
 
 export interface ReplicaOptions extends Sabotage {
   /** As on the command line, without the dashes. */
-  readonly flags?: Readonly<Record<string, string>>;
+  readonly flags?: Readonly<Record<string, string | readonly string[]>>;
   /** Makes it a one-off command, where the default is `run`. */
   readonly goal?: Goal;
   /** A low one slices a small cluster's start as a large one's is. */
@@ -36,6 +37,7 @@ export class Replica {
     readonly host: Host,
     api: KubeApi,
     provider: Provider,
+    private readonly lookUp: LookUp,
     options: ReplicaOptions,
   ) {
     void this.start(api, provider, options);
@@ -43,12 +45,11 @@ export class Replica {
 
   private async start(api: KubeApi, provider: Provider, options: ReplicaOptions): Promise<void> {
     const typed = Object.entries({ 'txt-owner-id': 'main', 'cluster-id': 'c1', ...options.flags });
-    const flags = readFlags(new Map(typed.map(([name, value]) => [name, [value]])), {});
+    const flags = readFlags(new Map(typed.map(([name, value]) => [name, [value].flat()])), {});
     const { goal } = options;
-    const { host: clock, leadership } = this;
+    const { host: clock, leadership, lookUp } = this;
     const config = configOf(flags, goal);
     const environment = { api, clock, follows: !goal, onError: () => {} };
-    const lookUp = () => Promise.reject(new Error('There is no resolver in a simulation.'));
     const source = options.source?.(new LiveSource(environment, { ...config, ...config.records }));
     const engine = (this.engine = await assembleEngine(
       config,

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
 import { Cluster } from './cluster.ts';
 import { FAULTS, type Edit } from './dns-service.ts';
-import { expectedUnder, srvNameOf } from './oracle.ts';
-import { describeEdit, fieldOf, PARKING } from './referee.ts';
+import { fieldOf, isParking } from './markers.ts';
+import { contributionsOf, setsOf, srvNameOf } from './oracle.ts';
+import { describeEdit } from './referee.ts';
 import type { Replica, Sabotage } from './replica.ts';
 import { World, writesIn, type Outcome } from './world.ts';
 
@@ -14,9 +15,10 @@ const SHARED_SETS = [
 ];
 /** Any owner's pod may stand behind it, so that two owners can hold one value. */
 const PROXY = '198.51.100.251';
-const PROXY_DIGEST = createHash('sha256').update(PROXY).digest('base64url').slice(0, 8);
 const ROUND_MS = 45_000;
 const MOST_QUIET_ROUNDS = 10;
+
+const digestOf = (value: string) => createHash('sha256').update(value).digest('base64url').slice(0, 8);
 
 interface Member {
   readonly id: string;
@@ -53,7 +55,7 @@ class Sharing {
       seed,
     ));
     const { dice, dns, timeline } = world;
-    this.maxValues = dice.pick([100, 3]);
+    this.maxValues = dice.pick([100, 3, 4]);
     world.note(JSON.stringify({ ...dns.options, maxValues: this.maxValues }));
     this.seen.add(`${dns.kind} provider`);
     this.members = ['a', 'b', 'c'].map((id, index) => {
@@ -158,8 +160,9 @@ class Sharing {
   }
 
   private wantOf({ cluster }: Member, { name, type }: { name: string; type: string }) {
-    const view = { isPublicHalf: false, minTtl: 0, isPublished: () => true };
-    return expectedUnder(cluster, HOSTNAME, 'data', view).find((it) => it.name === name && it.type === type);
+    const service = cluster.services.get(SERVICE);
+    const sets = service ? setsOf(contributionsOf(cluster, service, HOSTNAME)) : [];
+    return sets.find((it) => it.name === name && it.type === type);
   }
 
   private claimsOn({ name, type }: { name: string; type: string }): readonly string[] {
@@ -173,8 +176,11 @@ class Sharing {
     const added = after?.values.filter((value) => !before?.values.includes(value)) ?? [];
     const isConditional = this.world.dns.kind === 'conditional';
     if (key.type === 'TXT') {
-      if ([...removed, ...added].some((it) => fieldOf(it, 'owner') !== `poddns-${writer.id}`))
-        fail("another owner's claim changed");
+      const isOthers = (claim: string) => fieldOf(claim, 'owner') !== `poddns-${writer.id}`;
+      // An owner that has a pod replaces the parking CNAME of a shared name, whoever wrote it.
+      const isOpen = (claim: string) => key.name === `cname-${HOSTNAME}` && fieldOf(claim, 'parked-until');
+      if (removed.some((it) => isOthers(it) && isOpen(it))) this.seen.add("another owner's parking replaced");
+      if (added.some(isOthers) || removed.some((it) => isOthers(it) && !isOpen(it))) fail("another owner's claim changed");
       return;
     }
     if (after && this.claimsOn(key).length === 0) fail('a record lacks its marker');
@@ -182,23 +188,30 @@ class Sharing {
       if (!key.name.startsWith(`${writer.id}-`)) fail("another owner's pod name changed");
       return;
     }
-    if (added.some((value) => !writer.wanted.has(value) && !PARKING.includes(value))) fail('a value came from nowhere');
+    if (isParking(after) || isParking(before)) return void this.seen.add('parking');
+    if (added.some((value) => !writer.wanted.has(value))) fail('a value came from nowhere');
     // With no preconditions, owners that create a set at once can overfill it for a moment.
     if (isConditional && added.length > 0 && after!.values.length > this.maxValues) fail('the union is over its cap');
     for (const other of this.members.filter((it) => it !== writer)) {
       const isLive = this.claimsOn(key).some(
         (claim) => fieldOf(claim, 'owner') === `poddns-${other.id}` && !fieldOf(claim, 'parked-until'),
       );
-      const wasOthers = (value: string) => (value === PROXY ? this.claimsProxy(other) : other.placed.has(value));
-      if (isLive && removed.some(wasOthers)) fail(`a value of ${other.id} was lost`);
+      const wasOthers = (value: string) => (value === PROXY ? this.listedBy(other, key, [value]).length > 0 : other.placed.has(value));
+      if (!isLive || !removed.some(wasOthers)) continue;
+      // A full set makes room for a newcomer, but only from an owner that has more than its share.
+      const share = Math.floor(this.maxValues / this.members.length);
+      const makesRoom = added.length > 0 && after!.values.length >= this.maxValues;
+      if (makesRoom && this.listedBy(other, key, after!.values).length >= share) this.seen.add('room made for a newcomer');
+      else fail(`a value of ${other.id} was lost`);
     }
     for (const value of removed) for (const { placed } of this.members) placed.delete(value);
-    for (const value of added) if (!PARKING.includes(value)) writer.placed.add(value);
+    for (const value of added) writer.placed.add(value);
   }
 
-  private claimsProxy({ id }: Member): boolean {
-    const claim = this.claimsOn(SHARED_SETS[0]).find((it) => fieldOf(it, 'owner') === `poddns-${id}`);
-    return fieldOf(claim, 'shared-values')?.split('.').includes(PROXY_DIGEST) ?? false;
+  /** Those of `values` that the member's claim lists. */
+  private listedBy({ id }: Member, key: { name: string; type: string }, values: readonly string[]): string[] {
+    const claim = this.claimsOn(key).find((it) => fieldOf(it, 'owner') === `poddns-${id}`);
+    return values.filter((value) => fieldOf(claim, 'shared-values')?.split('.').includes(digestOf(value)));
   }
 
   private differences(): string[] {
@@ -215,6 +228,12 @@ class Sharing {
       if (values.some((value) => !union.has(value)) || values.length !== Math.min(union.size, this.maxValues))
         report(`holds [${values}], where [${[...union]}] are wanted`);
 
+      const share = Math.floor(this.maxValues / wants.filter(({ want }) => want).length);
+      for (const { member, want } of wants) {
+        const present = want?.values.filter((value) => values.includes(value)) ?? [];
+        if (want && present.length < Math.min(share, want.values.length)) report(`denies ${member.id} its share`);
+      }
+
       const holders = wants.filter(({ want }) => want?.values.some((value) => values.includes(value)));
       const claimants = this.claimsOn(key).map((claim) => fieldOf(claim, 'owner')!.slice('poddns-'.length));
       if (claimants.sort().join() !== holders.map(({ member }) => member.id).join())
@@ -225,7 +244,7 @@ class Sharing {
     }
     const pods = this.members.flatMap(({ cluster }) => (cluster.services.has(SERVICE) ? cluster.podsOf(SERVICE) : []));
     const wanted = pods.map(({ name, ip, target }) => `${name}.${HOSTNAME} ${target ?? ip}`).sort();
-    const found = [...zone.sets.values()].filter(({ name, type }) => type === 'A' && name !== HOSTNAME);
+    const found = [...zone.sets.values()].filter(({ name, type }) => type === 'CNAME' || (type === 'A' && name !== HOSTNAME));
     const published = found.map(({ name, values }) => `${name} ${values}`).sort();
     if (wanted.join() !== published.join()) problems.push(`the pod names are [${published}], not [${wanted}]`);
     return problems;

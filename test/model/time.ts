@@ -80,12 +80,15 @@ export class Timeline {
 export class Host implements Clock {
   isAlive = true;
   frozenUntil = 0;
+  readonly startedAt: number;
 
   constructor(
     readonly name: string,
     private readonly timeline: Timeline,
     private readonly dice: Dice,
-  ) {}
+  ) {
+    this.startedAt = timeline.elapsed;
+  }
 
   now = () => START + this.timeline.look();
   elapsed = () => this.timeline.look();

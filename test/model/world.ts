@@ -1,3 +1,4 @@
+import type { LookUp } from '../../src/kube/resolver.ts';
 import { Cluster } from './cluster.ts';
 import { DnsService, type DnsOptions, type Request, type StoredZone } from './dns-service.ts';
 import { Replica, type ReplicaOptions } from './replica.ts';
@@ -25,7 +26,12 @@ export class World {
 
   start(options: ReplicaOptions = {}, cluster = this.cluster): Replica {
     const host = new Host(`${options.flags?.['txt-owner-id'] ?? 'main'}#${++this.started}`, this.timeline, this.dice);
-    return new Replica(host, cluster.api.clientFor(host), this.dns.providerFor(host), options);
+    const lookUp: LookUp = (name, family) =>
+      new Promise((resolve) => {
+        const address = family === 4 ? cluster.answers.get(name) : undefined;
+        host.after(this.dice.between(1, 40), () => resolve(address ? [{ address, ttl: 15 }] : []));
+      });
+    return new Replica(host, cluster.api.clientFor(host), this.dns.providerFor(host), lookUp, options);
   }
 
   /** Returns the requests that the DNS service got meanwhile. */

@@ -1,0 +1,291 @@
+import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
+import { hasOrdinal, namespaceIn, type ModelService } from './cluster.ts';
+import { excludes, type StoredZone } from './dns-service.ts';
+import { fieldOf, isHandedOver, isOurClaim, isParking, serviceIn } from './markers.ts';
+import { BAD_TARGET, contributionsOf, givesAddress, hasTypo, HOSTNAMES, hostnamesOf, inputsOf, isInDoubt, isPrivate, isUnder, mayUse, podNamesOf, setsOf, targetIn, type Contribution, type Expected } from './oracle.ts';
+import { STEADY, type Referee } from './referee.ts';
+import type { World } from './world.ts';
+
+/** By hostname, the namespace that publishes there. */
+type Holders = Readonly<Record<string, string | undefined>>;
+
+interface OurSet extends RecordSet {
+  readonly service: string;
+  readonly isParked: boolean;
+}
+
+const isSameKey = (left: SetKey, right: SetKey) => keyOf(left) === keyOf(right);
+
+/** Judges the zones once all is quiet. */
+export class Verdict {
+  private readonly services: ModelService[];
+  private readonly ours: Map<StoredZone, OurSet[]>;
+
+  constructor(
+    private readonly world: World,
+    private readonly referee: Referee,
+    private readonly notices: readonly string[],
+  ) {
+    this.services = [...world.cluster.services.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const oursIn = (zone: StoredZone) =>
+      [...zone.sets.values()].flatMap((set) => {
+        const claim = referee.markers.claimOn(zone, set);
+        return claim ? { ...set, service: serviceIn(claim)!, isParked: !!fieldOf(claim, 'parked-until') } : [];
+      });
+    this.ours = new Map(world.dns.zones.map((zone) => [zone, oursIn(zone)]));
+  }
+
+  /** How the zones differ from the wanted state, beyond what has a cause and is reported. */
+  differences(): string[] {
+    if (this.referee.policy !== 'sync') return [];
+    this.noteFeatures();
+    const verdicts = this.possibleHolders().map((holders) => this.differencesUnder(holders));
+    return [...this.wrongAddresses(), ...verdicts.sort((a, b) => a.length - b.length)[0]];
+  }
+
+  /** Each value of ours, as text. */
+  records(isChosen: (set: OurSet) => boolean = () => true): string[] {
+    return [...this.ours].flatMap(([zone, sets]) =>
+      sets.filter(isChosen).flatMap((set) => set.values.map((value) => `${zone.zone.id}: ${keyOf(set)} ${value}`)),
+    );
+  }
+
+  /** The same, at the names that only this Service fills and that the provider has taken as they are wanted. */
+  recordsOfOnly(service: string): string[] {
+    const others = this.services.filter(({ key }) => key !== service && namespaceIn(key) === namespaceIn(service));
+    const isAlone = (name: string) => !others.some((it) => this.hasPartIn(it, name));
+    const isSound = (zone: StoredZone) => zone.limit - zone.sets.size >= 4;
+    const isTaken = (name: string) => !this.world.dns.refuses({ name, type: 'A', ttl: 0, values: [] });
+    return this.records((set) => {
+      const names = [set.name, ...(set.type === 'SRV' ? set.values.map(targetIn) : [])];
+      const isSettled = set.type !== 'SRV' || this.world.dns.zones.every(isSound);
+      return set.service === service && isSettled && names.every((name) => isAlone(name) && isTaken(name));
+    });
+  }
+
+  /** No name of ours may hold an address that the cluster does not give to a Service behind that name. */
+  private wrongAddresses(): string[] {
+    return [...this.ours].flatMap(([zone, sets]) =>
+      sets.flatMap((set) => {
+        if (!givesAddress(set) || isParking(set)) return [];
+        const inputs = this.servicesBehind(set).flatMap((service) => this.inputsAt(service, set.name, true));
+        const wrong = set.values.filter((value) => !inputs.includes(targetIn(value)));
+        // To cut a set down is to write it, so a provider that refuses the name lets only the whole set go.
+        if (wrong.length === 0 || (wrong.length < set.values.length && this.isRefused(set))) return [];
+        return `a wrong address: ${zone.zone.id}: ${keyOf(set)} holds [${wrong}]`;
+      }),
+    );
+  }
+
+  private hasPartIn(service: ModelService, name: string): boolean {
+    const pods = this.world.cluster.podsOf(service.key);
+    return hostnamesOf(service).some(
+      (hostname) =>
+        name.replace(/^_pg\._tcp\./, '') === hostname ||
+        pods.some((pod) => podNamesOf(service, hostname, pod).includes(name)),
+    );
+  }
+
+  private servicesBehind({ name, service }: OurSet): ModelService[] {
+    return this.services.filter(
+      (it) => it.key === service || (namespaceIn(it.key) === namespaceIn(service) && this.hasPartIn(it, name)),
+    );
+  }
+
+  /** `web-0` may never lead to the pod `web-1`. Without `withHealthy`, only the inputs that are in doubt count. */
+  private inputsAt(service: ModelService, name: string, withHealthy: boolean): string[] {
+    const { cluster } = this.world;
+    const label = name.split('.')[0];
+    const isWhole = withHealthy || isInDoubt(service);
+    const pods = cluster
+      .podsOf(service.key)
+      .filter((pod) => !hasOrdinal(label) || !hasOrdinal(pod.name) || pod.name === label)
+      .filter((pod) => isWhole || pod.target === BAD_TARGET);
+    return isWhole || pods.length > 0 ? inputsOf(cluster, service, pods) : [];
+  }
+
+  /**
+   * Which namespace came first depends on timing, and the referee has judged each change of hands. Now a hostname must
+   * be with its oldest Service, or with a namespace that has markers there.
+   */
+  private possibleHolders(): Holders[] {
+    const { tenancy, domains, seen } = this.referee;
+    let all: Holders[] = [{ [STEADY.hostname]: namespaceIn(STEADY.service) }];
+    for (const hostname of HOSTNAMES) {
+      const askers = this.services.filter((it) => hostnamesOf(it).includes(hostname)).map(({ key }) => namespaceIn(key));
+      const allowed = askers.filter((namespace) => mayUse(domains, namespace, hostname));
+      const namespaces = [...new Set(allowed)];
+      if (allowed.length < askers.length) seen.add('hostname outside its domains');
+      if (namespaces.length > 1) seen.add('contested hostname');
+      if (allowed.length > namespaces.length) seen.add('merged Services');
+      all = all.flatMap((holders) => {
+        const above = holders[HOSTNAMES.find((it) => it !== hostname && isUnder(hostname, it)) ?? ''];
+        if (above && namespaces.length > 0) seen.add('nested hostnames');
+        const choices = namespaces.filter((it, index) => index === 0 || it === above || tenancy.hasMarkers(it, hostname));
+        const mayBeEmpty = namespaces.length === 0 || (above && !namespaces.includes(above));
+        return [...choices, ...(mayBeEmpty ? [undefined] : [])].map((it) => ({ ...holders, [hostname]: it }));
+      });
+    }
+    return all;
+  }
+
+  private noteFeatures(): void {
+    const { seen } = this.referee;
+    const marked = new Set([...this.ours.values()].flat().map(({ service }) => service));
+    for (const service of this.services.filter(({ key }) => marked.has(key))) {
+      const pods = this.world.cluster.endpointsOf(service.key);
+      if (isInDoubt(service)) seen.add(hasTypo(service) ? 'records kept through a typo' : 'records of a held Service');
+      if (pods.some(({ isDangling }) => isDangling)) seen.add('dangling endpoint');
+      if (pods.some(({ target }) => target === BAD_TARGET)) seen.add('bad value on a pod');
+      for (const key of ['pod-name', 'txt', 'set-identifier', 'resolve', 'tll'])
+        if (service.annotations[key] && !isInDoubt(service)) seen.add(`annotation ${key}`);
+    }
+  }
+
+  /** The zone in which those who use `zone` find a name. */
+  private homeOf(name: string, { zone }: StoredZone): StoredZone | undefined {
+    return this.world.dns.zones.findLast((it) => isUnder(name, it.zone.name) && it.zone.visibility === zone.visibility);
+  }
+
+  private differencesUnder(holders: Holders): string[] {
+    const { cluster, dns } = this.world;
+    const contributions = this.services
+      .filter((service) => !isInDoubt(service))
+      .flatMap((service) => {
+        const namespace = namespaceIn(service.key);
+        const isOpen = (hostname: string) => holders[hostname] === namespace || !mayUse(this.referee.domains, namespace, hostname);
+        return hostnamesOf(service)
+          .filter(isOpen)
+          .flatMap((hostname) => contributionsOf(cluster, service, hostname))
+          .filter(({ name }) => mayUse(this.referee.domains, namespace, name));
+      });
+    const setsIn = (zone: StoredZone, isSrv: boolean, admits: (it: Contribution) => boolean) =>
+      setsOf(
+        contributions.filter(({ name, type }) => (type === 'SRV') === isSrv && this.homeOf(name, zone) === zone),
+        { minTtl: dns.options.minTtl ?? 0, admits },
+      );
+    const others = new Map(
+      dns.zones.map((zone) => [zone, setsIn(zone, false, ({ value }) => zone.zone.visibility !== 'public' || !isPrivate(value))]),
+    );
+
+    return dns.zones.flatMap((zone) => {
+      const wantedAt = (target: string) =>
+        others.get(this.homeOf(target, zone)!)?.filter((it) => it.name === target && givesAddress(it)) ?? [];
+      const isClear = (want: Expected) => {
+        const home = this.homeOf(want.name, zone)!;
+        return !this.isObstructed(home, want) && !dns.refuses(want) && home.limit - home.sets.size >= 4;
+      };
+      // Only where somebody else's record or the provider is in a target's way does the zone say how that came out.
+      const hasTarget = ({ value, service }: Contribution) =>
+        wantedAt(targetIn(value)).some(isClear) || this.leadsSomewhere(value, zone, service.key);
+      const srv = setsIn(zone, true, hasTarget);
+      const late = contributions
+        .filter((it) => it.type === 'SRV' && !hasTarget(it) && wantedAt(targetIn(it.value)).length > 0)
+        .map(({ name }) => name);
+      return this.differencesIn(zone, [...others.get(zone)!, ...srv], late);
+    });
+  }
+
+  /** Whether an SRV value's target is a balancer's name, or holds addresses of the Service's namespace. */
+  private leadsSomewhere(value: string, zone: StoredZone, service: string): boolean {
+    const target = targetIn(value);
+    const isTarget = (set: OurSet) =>
+      set.name === target && givesAddress(set) && !set.isParked && namespaceIn(set.service) === namespaceIn(service);
+    return this.world.cluster.answers.has(target) || (this.ours.get(this.homeOf(target, zone)!)?.some(isTarget) ?? false);
+  }
+
+  /** The values that a Service in doubt may keep in a set. */
+  private keptIn(zone: StoredZone, set: OurSet): string[] {
+    const { cluster } = this.world;
+    const hasDoubt = (it: ModelService) => isInDoubt(it) || cluster.podsOf(it.key).some(({ target }) => target === BAD_TARGET);
+    const doubtful = set.isParked ? [] : this.servicesBehind(set).filter(hasDoubt);
+    const inputs = doubtful.flatMap((service) => this.inputsAt(service, set.name, false));
+    if (doubtful.length === 0) return [];
+    return set.values.filter((value) => {
+      const isOutside = set.type !== 'SRV' || cluster.answers.has(targetIn(value));
+      return set.type === 'TXT' || (isOutside ? inputs.includes(targetIn(value)) : this.leadsSomewhere(value, zone, set.service));
+    });
+  }
+
+  /** Foreign sets that make the name somebody else's, though ours could be stored beside them. */
+  private foreignClaimants(zone: StoredZone, key: SetKey): RecordSet[] {
+    const claimsName = ({ type, setIdentifier }: RecordSet) =>
+      type !== key.type &&
+      !(setIdentifier && key.setIdentifier) &&
+      (type === 'A' || type === 'AAAA' || (type === 'MX' && key.type === 'TXT'));
+    return zone.at(key.name).filter((set) => this.referee.markers.isForeign(zone, set) && claimsName(set));
+  }
+
+  private isObstructed(zone: StoredZone, want: Expected): boolean {
+    const { markers } = this.referee;
+    const isHeldByNeighbour = (set: OurSet) =>
+      set.name === want.name && namespaceIn(set.service) !== namespaceIn(want.services[0]) && this.keptIn(zone, set).length > 0;
+    return (
+      zone.at(want.name).some((set) => markers.isForeign(zone, set) && (isSameKey(set, want) || excludes(set, want))) ||
+      this.foreignClaimants(zone, want).length > 0 ||
+      !markers.claimsOn(zone, want).every(isOurClaim) ||
+      this.ours.get(zone)!.some(isHeldByNeighbour)
+    );
+  }
+
+  private isReported(kind: string, text: string): boolean {
+    this.referee.seen.add(`reported ${kind}`);
+    return this.notices.some((notice) => notice.startsWith(kind) && notice.includes(text));
+  }
+
+  private isRefused(set: RecordSet): boolean {
+    return this.world.dns.refuses(set) && this.isReported('failed', ` ${set.name} `);
+  }
+
+  /** `lateSrvNames` have a target that is wanted but could not be written. */
+  private differencesIn(zone: StoredZone, expected: readonly Expected[], lateSrvNames: readonly string[]): string[] {
+    const { markers } = this.referee;
+    const ours = this.ours.get(zone)!;
+    const problems: string[] = [];
+    const report = (what: string, key: SetKey) => problems.push(`${zone.zone.id}: ${keyOf(key)} ${what}`);
+    const isExpected = (key: SetKey) => expected.some((it) => isSameKey(it, key));
+    // An SRV set that would be left empty keeps what it had while its targets cannot be written, which is reported.
+    const waitsForTarget = (key: SetKey) => lateSrvNames.includes(key.name) && !isExpected(key);
+
+    for (const want of expected) {
+      const set = ours.find((it) => isSameKey(it, want));
+      if (set && !set.isParked && matches(set, want, this.keptIn(zone, set))) continue;
+      const isSkipped = () => this.isReported('conflict', ` ${want.name} ${want.type} is skipped`);
+      if ((this.isObstructed(zone, want) && isSkipped()) || this.isRefused(want)) continue;
+      if (!set && zone.limit - zone.sets.size < 4 && this.isReported('failed', 'will not fit')) continue;
+      report(`should be ${want.ttl} [${want.values}], but is ${set ? `${set.ttl} [${set.values}]` : 'not ours'}`, want);
+    }
+    for (const set of ours) {
+      // Of two installations with one owner id, the lower cluster id stays. external-dns's own sets are handed over.
+      const mayStandBeside = (other: RecordSet) =>
+        markers.claimsOn(zone, other).some((it) => fieldOf(it, 'cluster') === 'c2' || isHandedOver(it));
+      const claimants = set.type === 'SRV' ? [] : this.foreignClaimants(zone, set);
+      if (!claimants.every(mayStandBeside)) report("stands beside somebody else's record", set);
+      if (isExpected(set) || waitsForTarget(set)) continue;
+      const kept = this.keptIn(zone, set);
+      const service = this.world.cluster.services.get(set.service);
+      const isHeld = service && hostnamesOf(service).length === 0 && !hasTypo(service);
+      if (isHeld && !this.isReported('held', ` ${set.service}:`)) report('is held with no notice', set);
+      const awaitsRefused = expected.some((it) => it.name === set.name && this.isRefused(it));
+      if (awaitsRefused || (kept.length > 0 && this.isRefused(set))) continue;
+      if (kept.length < set.values.length) report(`[${set.values}] should be gone`, set);
+    }
+    for (const marker of zone.sets.values()) {
+      const data = markers.markedBy(marker);
+      if (!data || !marker.values.some(isOurClaim) || zone.sets.has(keyOf(data))) continue;
+      const awaitsRefused = expected.some((it) => it.name === data.name && this.isRefused(it));
+      if (!isExpected(data) && !waitsForTarget(data) && !awaitsRefused) report('is an orphaned marker', marker);
+    }
+    return problems;
+  }
+}
+
+/** `kept` are the set's values that a Service in doubt may keep, and with them its TTL. */
+function matches({ ttl, values }: RecordSet, want: Expected, kept: readonly string[]): boolean {
+  const wanted = values.filter((value) => want.values.includes(value));
+  return (
+    (ttl === want.ttl || (kept.length > 0 && ttl < want.ttl)) &&
+    wanted.length === Math.min(want.most, want.values.length) &&
+    values.every((value) => wanted.includes(value) || kept.includes(value))
+  );
+}
