@@ -6,6 +6,8 @@ export interface ObjectMeta {
   uid?: string;
   resourceVersion?: string;
   continue?: string;
+  /** In a page of a list with no selector: how many objects are not in it. */
+  remainingItemCount?: number;
   creationTimestamp?: string;
   labels?: Record<string, string>;
   annotations?: Record<string, string>;

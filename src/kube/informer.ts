@@ -1,18 +1,9 @@
 import { backoffMs, sleep, type Clock } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
-import {
-  ClusterError,
-  hasStatus,
-  type Collection,
-  type KubeApi,
-  type KubeObject,
-  type Page,
-  type Query,
-  type WatchEvent,
-} from './api.ts';
+import { ClusterError, hasStatus, type KubeApi, type KubeObject, type WatchEvent } from './api.ts';
+import { listAll, type Listing } from './list.ts';
 import { isSameData, keyOfObject } from './trim.ts';
 
-const PAGE_SIZE = '500';
 /** We ask the server to end each watch after 25 to 40 s. A watch that outlasts its time has a dead connection. */
 const SHORTEST_WATCH_S = 25;
 const WATCH_SPREAD_S = 15;
@@ -41,10 +32,7 @@ export interface InformerEnvironment {
   readonly onError: (error: ClusterError, resource: string, failures: number) => void;
 }
 
-export interface InformerOptions<Raw, Item> {
-  readonly collection: Collection;
-  readonly query?: Query | undefined;
-  readonly decodeProtobuf?: ((bytes: Buffer, onItem: (raw: Raw) => void) => unknown) | undefined;
+export interface InformerOptions<Raw, Item> extends Listing<Raw> {
   /** Keeps each watch open for minutes, to save requests. It relies on the other informers to notice a dead connection. */
   readonly isPatient?: boolean;
   /** Undefined leaves the object out. */
@@ -191,36 +179,22 @@ export class Informer<Raw extends KubeObject, Item extends { readonly key: strin
   }
 
   private async list(signal: AbortSignal): Promise<void> {
-    const { collection, query, decodeProtobuf, onChange } = this.options;
+    const { api, clock } = this.environment;
+    const { onChange } = this.options;
     const listed = new Map<string, Item>();
-    const take = (raw: Raw): void => {
-      const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
-      if (item) listed.set(item.key, item);
-    };
-    const fetch = (token?: string): Promise<Page<Raw>> =>
-      this.environment.api.call({
-        verb: 'list',
-        collection,
-        query: { ...query, limit: PAGE_SIZE, continue: token },
-        decodeProtobuf: decodeProtobuf && ((bytes) => decodeProtobuf(bytes, take)),
-        signal,
-      });
-    let page: Page<Raw> | undefined;
-    do {
-      page = await fetch(page?.metadata?.continue);
-      this.activeAt = this.environment.clock.elapsed();
-      if (!page.metadata)
-        throw new ClusterError(
-          `The reply to a list of ${collection.resource} is not a list; check that the kubeconfig names an API server.`,
-        );
-      for (const raw of page.items ?? []) take(raw);
-    } while (page.metadata.continue);
+    const resourceVersion = await listAll<Raw>(api, this.options, signal, {
+      onPage: () => (this.activeAt = clock.elapsed()),
+      onItem: (raw) => {
+        const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
+        if (item) listed.set(item.key, item);
+      },
+    });
     if (signal.aborted) return;
 
     const before = this.items;
     this.items = listed;
     this.heardAt = this.activeAt;
-    this.resourceVersion = page.metadata.resourceVersion ?? '';
+    this.resourceVersion = resourceVersion;
     for (const [key, item] of before) if (!listed.has(key)) onChange(item, undefined);
     for (const item of listed.values()) if (before.get(item.key) !== item) onChange(before.get(item.key), item);
   }

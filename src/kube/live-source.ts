@@ -147,7 +147,8 @@ export class LiveSource implements Source {
     );
     const demand = hasStrays ? EVERY_POD : selector;
     if (!demand) this.podWatches.release(key);
-    const hasPods = !demand || this.podWatches.require(key, { namespace, selector: demand });
+    const pods = slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
+    const hasPods = !demand || this.podWatches.require(key, { namespace, selector: demand, pods });
     return hasPods && (nodeUse !== 'needed' || this.nodes?.hasSynced === true);
   }
 

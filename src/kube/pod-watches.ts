@@ -6,7 +6,10 @@ import { decodePodList } from './pod-protobuf.ts';
 import type { RawPod } from './schemas.ts';
 import { trimPod } from './trim.ts';
 
+/** Each watch is a connection. Past this many, namespaces share one cluster-wide watch. */
 const MOST_WATCHES = 32;
+/** Even then, this many new namespaces get their own, so that they need not wait for all the others to be listed. */
+const NEVER_SHARING = 12;
 const MOST_WATCHES_IN_A_NAMESPACE = 4;
 const LONGEST_VALUE_LIST = 2000;
 export const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
@@ -15,6 +18,8 @@ export const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 export interface Demand {
   readonly namespace: string;
   readonly selector: Labels;
+  /** About how many pods that is. */
+  readonly pods: number;
 }
 
 interface Watch {
@@ -100,13 +105,15 @@ export class PodWatches {
 
   private arrange(): void {
     const namespaceOf = (service: ServiceKey): string => this.demands.get(service)?.namespace ?? '';
-    const byNamespace = groupBy(this.uncovered, namespaceOf);
-    this.uncovered.clear();
+    const byNamespace = [...groupBy(this.uncovered, namespaceOf)];
     this.closeUnused();
-    if (this.options.isClusterWide && byNamespace.size > 0 && this.watches.size + byNamespace.size > MOST_WATCHES) {
-      return this.open([...this.demands.keys()], this.watches.size > 0);
-    }
-    for (const [namespace, services] of byNamespace) {
+    const isCrowded =
+      this.options.isClusterWide && byNamespace.length > 0 && this.watches.size + byNamespace.length > MOST_WATCHES;
+    // A shared watch that is still listing is about to replace others, which makes room.
+    if (isCrowded && [...this.watches].some((it) => it.namespaces.size > 1 && !it.informer.hasSynced)) return;
+    this.uncovered.clear();
+    const alone = new Map(isCrowded ? byNamespace.slice(0, NEVER_SHARING) : byNamespace);
+    for (const [namespace, services] of alone) {
       const own = [...this.watches].filter(({ namespaces }) => namespaces.size === 1 && namespaces.has(namespace));
       if (own.length < MOST_WATCHES_IN_A_NAMESPACE) this.open(services, false);
       else
@@ -115,6 +122,8 @@ export class PodWatches {
           true,
         );
     }
+    const sharing = isCrowded ? [...this.demands.keys()].filter((it) => !alone.has(namespaceOf(it))) : [];
+    if (sharing.length > 0) this.open(sharing, this.served.size > 0);
   }
 
   /** Where Services keep arriving, `isRoomy` accepts any value of their labels, so that the next needs no new list. */
@@ -125,9 +134,11 @@ export class PodWatches {
     const terms = [...requirements].map(([key, values]) =>
       values === 'any' ? key : `${key} in (${[...values].join()})`,
     );
+    const expected = demands.reduce((sum, { pods }) => sum + pods, 0);
     const informer = new Informer<RawPod, Pod>(this.environment, {
       collection: { ...PODS, namespace: namespaces.size === 1 ? demands[0]?.namespace : undefined },
       query: { labelSelector: terms.join(), fieldSelector: UNFINISHED },
+      within: namespaces.size > 1 ? { namespaces: [...namespaces], expected } : undefined,
       decodeProtobuf: decodePodList,
       isPatient: true,
       trim: (raw) =>

@@ -86,8 +86,8 @@ export const servicesOf20 = (pods: number, namespaces = 20): Group[] =>
   );
 
 /** Published pods, and as many without a Service in other namespaces. */
-export function typicalLayout(pods: number): Layout {
-  const groups = servicesOf20(pods);
+export function typicalLayout(pods: number, namespaces = 50): Layout {
+  const groups = servicesOf20(pods, namespaces);
   const others = groups.map((it) => ({ namespace: `other-${it.namespace}`, name: `other-${it.name}`, pods: it.pods }));
   return { groups: [...groups, ...others], nodes: Math.ceil(pods / 25), endpoints: true };
 }
