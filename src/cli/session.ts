@@ -12,6 +12,7 @@ import type { Goal } from '../plan/round.ts';
 import type { ProviderClientOptions } from '../provider/client.ts';
 import { systemClock } from '../base/clock.ts';
 import type { Provider } from '../provider/provider.ts';
+import { clusterIdIfKnown } from './commands/handover.ts';
 import type { Flags } from './flags.ts';
 import {
   configOf,
@@ -116,9 +117,13 @@ export class Session {
 
     const fromFiles = flags.filename.length > 0;
     const isHandover = goal.kind === 'purge' || goal.kind === 'release';
-    const given = flags['cluster-id'];
-    const cluster = given ?? (fromFiles || isHandover ? FILES_CLUSTER : await readClusterId(await this.connect()));
-    const anyCluster = (fromFiles && speaksForAnyCluster) || (isHandover && given === undefined);
+    const known =
+      flags['cluster-id'] ??
+      (fromFiles
+        ? FILES_CLUSTER
+        : await (isHandover ? clusterIdIfKnown(() => this.connect(), flags) : readClusterId(await this.connect())));
+    const cluster = known ?? FILES_CLUSTER;
+    const anyCluster = (fromFiles && speaksForAnyCluster) || known === undefined;
     // Leaving a zone must not take a predecessor's records along.
     const owner = ownerOf(isHandover ? { ...flags, 'migrate-from-txt-owner': [] } : flags, cluster, anyCluster);
     const engine = await assembleEngine(configOf(flags, goal), await this.clusterAccess(), {

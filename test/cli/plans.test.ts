@@ -132,13 +132,13 @@ describe('purge', () => {
     await zone.run('sync', app());
     zone.append('www A 192.0.2.1');
     const written = zone.text();
-    for (const input of ['', 'n\n'])
+    for (const input of ['', 'n\n', 'yes\n'])
       expect(await runPoddns(['purge', ...zone.flags], { input })).toMatchObject({
         code: 2,
         stdout: expect.stringContaining('4 to delete'),
       });
     expect(zone.text()).toBe(written);
-    expect((await runPoddns(['purge', ...zone.flags], { input: 'yes\n' })).code).toBe(0);
+    expect((await runPoddns(['purge', ...zone.flags], { input: 'files\n' })).code).toBe(0);
     expect(zone.text()).not.toContain('kafka');
     expect(zone.text()).toContain('www A 192.0.2.1');
   });

@@ -137,7 +137,7 @@ test('a rebuilt cluster takes its records back only when told to, and purge remo
 
   await heir.stop();
   const purge = ['purge', ...bind.flags, '--domain-filter=rebuilt.example.com', '--txt-owner-id=rebuilt', '--yes'];
-  expect(await runPoddns(purge, { env: bind.env })).toMatchObject({ code: 0 });
+  expect(await runPoddns(purge, { env: bind.env, kubeconfig: cluster.kubeconfig })).toMatchObject({ code: 0 });
   expect((await bind.dump()).join()).not.toContain('rebuilt');
 });
 

@@ -3,13 +3,14 @@ import type { Engine } from '../../controller/engine.ts';
 import type { Observer } from '../../controller/observer.ts';
 import type { Goal } from '../../plan/round.ts';
 import { UsageError } from '../../base/errors.ts';
-import { counted, quoted, someOf } from '../../base/wording.ts';
+import { counted, quoted } from '../../base/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { entryAsJson, renderPlan } from '../output/render-plan.ts';
 import { reportOf, type Report } from '../output/report.ts';
 import { print, reportNotices } from '../output/terminal.ts';
 import { Session } from '../session.ts';
 import { markerWord } from '../settings.ts';
+import { checkCluster } from './handover.ts';
 
 // Every command here makes one plan, shows it, and applies it or not.
 
@@ -73,13 +74,14 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
   try {
     const engine = await planOnce(session);
     const plan = reportOf(engine);
-    if (goal.kind === 'purge' || goal.kind === 'release') requireOneCluster(engine, invocation);
+    const isHandover = goal.kind === 'purge' || goal.kind === 'release';
+    const clusterToConfirm = isHandover ? checkCluster(engine, plan.hasChanges, invocation) : undefined;
     if (flags['dry-run'] || !plan.hasChanges) return show(engine, plan, invocation);
     const asks = goal.kind !== 'sync' && !flags.yes;
     const isJson = flags.output === 'json';
     if (!isJson) print(renderPlan(plan, flags));
     else if (asks) process.stderr.write(`${renderPlan(plan, { ...flags, output: 'text' }).join('\n')}\n`);
-    if (asks) await confirm();
+    if (asks) await confirm(clusterToConfirm);
 
     const total = plan.entries.filter(({ kind }) => kind !== 'skip').length;
     if (process.stderr.isTTY)
@@ -104,30 +106,18 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
   }
 }
 
-/** An owner id that two clusters use by mistake must not cost the wrong one its records. */
-function requireOneCluster({ parts: { owner }, zones }: Engine, { log }: Invocation): void {
-  const clusters = new Set<string>();
-  for (const { queue, contents } of zones) {
-    for (const [name] of queue.entries()) {
-      const claims =
-        contents?.ownedAt(name).flatMap(({ marker }) => marker.values.flatMap((value) => owner.read(value) ?? [])) ??
-        [];
-      for (const claim of claims) if (owner.holds(claim)) clusters.add(quoted(claim.cluster ?? ''));
-    }
-  }
-  if (clusters.size === 1) log.info(`These are the records of ${owner.name} in the cluster ${[...clusters].join()}.`);
-  if (clusters.size <= 1) return;
-  throw new UsageError(
-    `The owner id ${owner.settings.id} has records from several clusters (${someOf([...clusters].sort(), 10)}); choose one with --cluster-id.`,
+/** With `cluster`, the answer is that id. A script that answers yes to everything has not looked at it. */
+async function confirm(cluster: string | undefined): Promise<void> {
+  process.stderr.write(
+    cluster === undefined
+      ? 'Apply this plan? [y/N] '
+      : `To apply this plan, type the cluster's id, ${quoted(cluster)}: `,
   );
-}
-
-async function confirm(): Promise<void> {
-  process.stderr.write('Apply this plan? [y/N] ');
   let answer = '';
   // `-f -` has already read standard input to its end.
   for await (answer of process.stdin.readable ? createInterface({ input: process.stdin }) : []) break;
   if (!process.stdin.isTTY) process.stderr.write('\n');
-  if (!/^y(es)?$/i.test(answer.trim()))
-    throw new UsageError('Nothing was changed; answer yes, or pass --yes, to apply the plan.');
+  if (cluster === undefined ? /^y(es)?$/i.test(answer.trim()) : answer.trim() === cluster) return;
+  const remedy = cluster === undefined ? 'answer yes, or pass --yes' : "type the cluster's id, or pass --cluster-id";
+  throw new UsageError(`Nothing was changed; ${remedy}, to apply the plan.`);
 }
