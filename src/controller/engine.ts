@@ -10,6 +10,7 @@ import { Dependencies } from './dependencies.ts';
 import type { ProviderClient } from '../provider/client.ts';
 import type { ProviderError } from '../base/errors.ts';
 import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey } from '../desired/objects.ts';
 import type { Cause } from './work-queue.ts';
 import { describeFullZone, groupsBeyondQuota } from './batch.ts';
 import type { ManagedZone } from './managed-zone.ts';
@@ -43,6 +44,8 @@ export class Engine {
   readonly listeners = {
     /** After each round of planning, and whenever a writer runs out of work. */
     progress: [] as (() => void)[],
+    /** The Services whose inputs have changed, before their names are planned. */
+    workedOut: [] as ((services: readonly ServiceKey[]) => void)[],
     written: [] as ((zone: ManagedZone, names: readonly string[], receipt: string | undefined) => void)[],
   };
   private readonly writers = new Map<ManagedZone, ZoneWriter>();
@@ -78,6 +81,11 @@ export class Engine {
 
   get zones(): readonly ManagedZone[] {
     return this.reader.zones;
+  }
+
+  /** The zones' queues take in every change that has been seen. */
+  get isPlanned(): boolean {
+    return !this.cancelRefresh && this.parts.source.hasSynced && this.publisher.isFlushed && this.reader.hasTriedAll;
   }
 
   get isStuck(): boolean {
@@ -186,6 +194,7 @@ export class Engine {
     this.noticedAt = undefined;
     if (!source.hasSynced || this.isStopped) return;
     const { services, restated, promptNames, isLiveChange } = this.publisher.flush(mostNewEndpoints);
+    for (const listener of this.listeners.workedOut) listener(services);
     if (!this.publisher.isFlushed) this.schedule();
     if (!this.reader.hasZones) return;
     const names = desired.takeChanged();

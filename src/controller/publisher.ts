@@ -94,7 +94,7 @@ export class Publisher implements Evidence {
   }
 
   sawAnnotationGo(service: ServiceKey): boolean {
-    return this.annotationWent.has(service);
+    return this.annotationWent.has(service) || this.parts.source.isProposed?.(service) === true;
   }
 
   /** For a Service that has records or objects but is not published: reads its inputs, or confirms that it is gone. */

@@ -25,9 +25,9 @@ export function endpointNotices(service: ServiceKey, endpoints: readonly Resolve
     .sort((left, right) => Number(left.isAboutSrv ?? false) - Number(right.isAboutSrv ?? false));
   const notices = causes.slice(0, MOST_CAUSES).map(({ kind, text, isRepeated, isAboutSrv }): Notice => {
     const others = isRepeated ? ` The same goes for other pods${isAboutSrv ? ' or ports' : ''}.` : '';
-    return { service, kind, text: text + others };
+    return { service, kind, text: text + others, isAdvice: isAboutSrv };
   });
   if (causes.length <= MOST_CAUSES) return notices;
   const text = `more pods have notices than are shown; see poddns explain ${service}.`;
-  return [...notices, { service, kind: 'skipped', text }];
+  return [...notices, { service, kind: 'skipped', text, isAdvice: true }];
 }

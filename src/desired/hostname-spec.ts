@@ -16,9 +16,14 @@ export interface HostnameSpec extends NameSet {
   readonly holdsHostname: boolean;
   /** The domain filters leave all of its names to another installation, so nothing is said about them. */
   readonly isFilteredOut: boolean;
+  /** The settings that choose its addresses, such as `HostIP` or `target`. Undefined for the pods' own. */
+  readonly addressSource: string | undefined;
   /** Kept so that all the endpoints of a slice share them. */
   readonly srvNames: WeakMap<Port, readonly string[]>;
 }
+
+/** It goes into markers, which must stay short. */
+const LONGEST_ADDRESS_SOURCE = 48;
 
 /** `service` and `srv` sets pool the ready pods. The others are one pod's: its name, its own SRV set, its reverse name. */
 export type Role = 'service' | 'srv' | 'pod' | 'pod-srv' | 'ptr';
@@ -51,9 +56,17 @@ export function specsOf(service: Service, config: ServiceConfig, settings: Recor
       podNames,
       isFilteredOut: !samples.some((name) => passesFilter(name, settings.domainFilter)),
       holdsHostname: config.publish.service || config.publish.srv,
+      addressSource: addressSourceOf(nameSet, config),
       srvNames: new WeakMap(),
     };
   });
+}
+
+function addressSourceOf({ kinds, usesTargets }: NameSet, config: ServiceConfig): string | undefined {
+  const sources = usesTargets && config.targets ? ['target'] : kinds;
+  const words = sources.map((it) => (it === 'ExternalEndpoint' ? config.expose?.kind : it));
+  const source = [...words, ...(config.resolve ? ['resolve'] : [])].join('+');
+  return source === 'PodIP' ? undefined : source.slice(0, LONGEST_ADDRESS_SOURCE);
 }
 
 export function olderFirst({ service: left }: HostnameSpec, { service: right }: HostnameSpec): number {

@@ -1,5 +1,5 @@
 import { isAddressType } from '../dns/addresses.ts';
-import type { RecordSet, RecordType } from '../dns/record-set.ts';
+import { answersWithAddresses, type RecordSet, type RecordType } from '../dns/record-set.ts';
 import { groupBy } from '../base/groups.ts';
 import { someOf } from '../base/wording.ts';
 import type { Notice } from './notice.ts';
@@ -13,6 +13,8 @@ export interface WantedSet extends RecordSet {
   /** Every Service that adds to it, oldest first. */
   readonly services: readonly [ServiceKey, ...ServiceKey[]];
   readonly maxValues: number;
+  /** As in its marker. */
+  readonly addressSource?: string | undefined;
   readonly ephemeral: boolean;
   readonly shared: boolean;
   /** It rests on pods that do not exist yet. Then it has no values if theirs cannot be known. */
@@ -118,6 +120,11 @@ function byRouting(
   });
 }
 
+function addressSourceOf(specs: readonly HostnameSpec[]): string | undefined {
+  if (specs.length === 1) return specs[0]?.addressSource;
+  return [...new Set(specs.flatMap(({ addressSource }) => addressSource ?? []))].sort()[0];
+}
+
 function setsOf(
   name: string,
   type: RecordType,
@@ -127,7 +134,7 @@ function setsOf(
 ): WantedSet[] {
   const { candidates, specs } = group;
   const { config, service } = specs[0] as HostnameSpec;
-  const skip = (text: string): number => notices.push({ service: service.key, kind: 'skipped', text });
+  const skip = (text: string): number => notices.push({ service: service.key, kind: 'skipped', text, isAdvice: true });
   let { ttl, maxValues, shared } = config;
   for (const other of specs) {
     ttl = Math.min(ttl, other.config.ttl);
@@ -171,6 +178,7 @@ function setsOf(
     properties: config.properties,
     services: specs.length === 1 ? [service.key] : ([...new Set(specs.map((it) => it.service.key))] as [ServiceKey]),
     maxValues,
+    addressSource: answersWithAddresses(type) ? addressSourceOf(specs) : undefined,
     ephemeral: candidates.every(({ ephemeral }) => ephemeral),
     shared: isPooled && shared,
     predicted: candidates.some(({ origin }) => origin.predicted),

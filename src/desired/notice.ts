@@ -8,6 +8,8 @@ export interface Notice {
   /** `waiting` is normal for a moment, so the controller reports it only if it lasts. */
   readonly kind: NoticeKind;
   readonly text: string;
+  /** The Service's names give their addresses all the same, so `diff` and `status` do not count it as a difference. */
+  readonly isAdvice?: boolean | undefined;
 }
 
 export function sentenceOf({ service, text }: Notice): string {

@@ -74,6 +74,8 @@ export interface Slice {
   readonly endpoints: readonly Endpoint[];
   /** Made up from a workload's manifest. */
   readonly isPredicted?: boolean | undefined;
+  /** The manifest does not say how many pods there will be, as for a DaemonSet. */
+  readonly hasUnknownPodCount?: boolean | undefined;
 }
 
 export interface HostPort {

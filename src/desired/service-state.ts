@@ -35,6 +35,7 @@ export class ServiceState {
   isUnread = true;
   /** Its pods come from a workload's manifest, and do not exist yet. */
   isPredicted = false;
+  hasUnknownPodCount = false;
   notices: readonly Notice[] = [];
   /** Endpoints whose pods wait for their names to be live: at the readiness gate, or for their annotations. */
   gated: readonly ResolvedEndpoint[] = [];
@@ -138,6 +139,7 @@ export class ServiceState {
     // Publishing the first answers before the last arrive would shrink a set at every start.
     this.isUnread = unread !== undefined || (this.isUnread && awaitsLookUp);
     this.isPredicted = given.some(({ isPredicted }) => isPredicted);
+    this.hasUnknownPodCount = given.some(({ hasUnknownPodCount }) => hasUnknownPodCount);
     if (unread && !isStopped) doubt('service', 'unread', this.describeUnread(unread));
     if (targetDoubt) doubt('endpoint', targetDoubt.reason, `its target cannot be published: ${targetDoubt.cause}`);
     this.ownDoubts = doubts;

@@ -18,9 +18,10 @@ import { Informer, type InformerEnvironment } from './informer.ts';
 import { DirectReads } from './direct-reads.ts';
 import type { NodeUse } from '../desired/service-state.ts';
 import { PodWatches, UNFINISHED } from './pod-watches.ts';
-import type { RawNode, RawPod, RawService, RawSlice } from './schemas.ts';
+import type { RawNode, RawPod, RawSlice } from './schemas.ts';
+import { storedConditionOf, type ServedService, type StoredCondition } from './service-condition.ts';
 import type { Source } from './source.ts';
-import { SLICE_CONTROLLER, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
+import { isSameData, SLICE_CONTROLLER, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
 
 const CONCURRENT_CONFIRMATIONS = 8;
 /** The slice controller gives a new Service a slice well within this time. */
@@ -28,6 +29,12 @@ const SLICE_PATIENCE_MS = 10_000;
 const EVERY_POD: Labels = {};
 
 type AnyInformer = Pick<Informer<never, never>, 'hasSynced' | 'isStuck' | 'stop'>;
+
+interface ServiceItem {
+  readonly key: ServiceKey;
+  readonly service: Service;
+  readonly stored: StoredCondition | undefined;
+}
 
 export interface LiveSourceOptions {
   /** Empty for all. */
@@ -40,7 +47,7 @@ export class LiveSource implements Source {
   private onChange: (service?: ServiceKey) => void = () => undefined;
   private readonly stopping = new AbortController();
   private baseInformers: AnyInformer[] = [];
-  private readonly services = new Map<ServiceKey, Service>();
+  private readonly services = new Map<ServiceKey, ServiceItem>();
   private readonly slicesByService = new Groups<ServiceKey, Slice>();
   private readonly podWatches: PodWatches;
   private nodes: Informer<RawNode, Node> | undefined;
@@ -77,9 +84,9 @@ export class LiveSource implements Source {
     const onSynced = (): void => onChange();
     const { namespaces } = this.options;
     this.baseInformers = (namespaces.length > 0 ? namespaces : [undefined]).flatMap((namespace) => [
-      new Informer<RawService, Service>(this.environment, {
+      new Informer<ServedService, ServiceItem>(this.environment, {
         collection: { ...SERVICES, namespace },
-        trim: trimService,
+        trim: trimServiceItem,
         onChange: (before, after) => this.putService((after ?? before)?.key ?? '', after),
         onSynced,
       }),
@@ -125,7 +132,11 @@ export class LiveSource implements Source {
   }
 
   service(key: ServiceKey): Service | undefined {
-    return this.services.get(key);
+    return this.services.get(key)?.service;
+  }
+
+  storedCondition(key: ServiceKey): StoredCondition | undefined {
+    return this.services.get(key)?.stored;
   }
 
   slices(key: ServiceKey): readonly Slice[] {
@@ -245,10 +256,10 @@ export class LiveSource implements Source {
     return false;
   }
 
-  private putService(key: ServiceKey, service: Service | undefined): void {
+  private putService(key: ServiceKey, item: ServiceItem | undefined): void {
     // Even a deletion that we watched is confirmed before it counts: a late watch can tell of one long undone.
     this.absent.delete(key);
-    if (service) this.services.set(key, service);
+    if (item) this.services.set(key, item);
     else this.services.delete(key);
     this.onChange(key);
   }
@@ -256,7 +267,7 @@ export class LiveSource implements Source {
   private putSlice(before: Slice | undefined, after: Slice | undefined): void {
     if (before) this.slicesByService.delete(before.serviceKey, before);
     if (after) this.slicesByService.add(after.serviceKey, after);
-    const loser = before && !after && this.services.get(before.serviceKey);
+    const loser = before && !after && this.service(before.serviceKey);
     if (loser) this.lostSlices.add(loser);
     const [left, joined] = [before, after].map((slice) =>
       slice && this.required.has(slice.serviceKey) ? slice : undefined,
@@ -312,6 +323,13 @@ export class LiveSource implements Source {
       },
     );
   }
+}
+
+/** A Service keeps its identity when only its condition changes, so that its records are not worked out afresh. */
+function trimServiceItem(raw: ServedService, before: ServiceItem | undefined): ServiceItem {
+  const fresh = trimService(raw);
+  const service = before && isSameData(before.service, fresh) ? before.service : fresh;
+  return { key: service.key, service, stored: storedConditionOf(raw) };
 }
 
 function isSameSlice(before: Slice, after: Slice): boolean {

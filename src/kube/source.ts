@@ -1,5 +1,6 @@
 import type { NodeUse } from '../desired/service-state.ts';
 import type { Listers, Service, ServiceKey, Slice } from '../desired/objects.ts';
+import type { StoredCondition } from './service-condition.ts';
 
 /** Where Services and what they refer to come from: a cluster's watches, or manifests. */
 export interface Source {
@@ -15,6 +16,10 @@ export interface Source {
 
   service(key: ServiceKey): Service | undefined;
   slices(key: ServiceKey): readonly Slice[];
+  /** For a cluster: the Service's `poddns/Published` condition. */
+  storedCondition?(key: ServiceKey): StoredCondition | undefined;
+  /** For a preview: whether this version of the Service is about to replace one that may have been published. */
+  isProposed?(key: ServiceKey): boolean;
   /** Starts reading the Pods and Nodes that a published Service needs. Returns whether they have synced. */
   require(service: Service, nodeUse: NodeUse): boolean;
   /** For a Service with a selector and no slice: whether the slice controller has had time to make one. */

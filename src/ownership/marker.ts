@@ -19,6 +19,8 @@ export interface Claim {
   readonly resource: string;
   /** `NS/NAME`, in a claim that was read, if the resource is a Service. */
   readonly service?: string | undefined;
+  /** Where the set's addresses come from, unless they are the pods' own. `diff` compares it with a chart. */
+  readonly addressSource?: string | undefined;
   /** The name cannot come back, so it is never parked. */
   readonly ephemeral?: boolean | undefined;
   /** When a parked set is deleted, in seconds since 1970. */
@@ -37,11 +39,13 @@ export function digestOf(value: string): string {
 }
 
 /** Keys are in the sorted order in which external-dns would write them. */
-export function formatClaim({ owner, cluster, resource, ephemeral, parkedUntil, share }: Claim): string {
+export function formatClaim(claim: Claim): string {
+  const { owner, cluster, resource, addressSource, ephemeral, parkedUntil, share } = claim;
   const field = (key: string, value: string | number | undefined): string =>
     value === undefined ? '' : `,${KEY_PREFIX}${key}=${value}`;
   return [
     'heritage=external-dns',
+    field('addresses', addressSource),
     field('cluster', cluster),
     field('linger', ephemeral ? 'none' : undefined),
     field('owner', owner),
@@ -71,6 +75,7 @@ export function parseClaim(value: string, aesKey?: Buffer): Claim | undefined {
     cluster: field('cluster'),
     resource: field('resource') ?? '',
     service: /^service\/([^/]+\/[^/]+)$/.exec(field('resource') ?? '')?.[1],
+    addressSource: field('addresses'),
     ephemeral: field('linger') === 'none' || undefined,
     parkedUntil: number('parked-until'),
     share: ttl === undefined ? undefined : { ttl, digests: field('shared-values')?.split('.').filter(Boolean) ?? [] },

@@ -20,7 +20,7 @@ export class Owner {
   /** All the markers of one Service have the same text. */
   private readonly claims = new Map<string, Claim>();
   private lastWritten:
-    { service: string; cluster: string | undefined; ephemeral: boolean | undefined; text: string } | undefined;
+    (Pick<Claim, 'cluster' | 'ephemeral' | 'addressSource'> & { service: string; text: string }) | undefined;
 
   constructor(readonly settings: OwnerSettings) {
     this.name = OWNER_PREFIX + settings.id;
@@ -40,17 +40,18 @@ export class Owner {
   write(
     service: string,
     before: Claim | undefined,
-    fields: Pick<Claim, 'ephemeral' | 'parkedUntil' | 'share'>,
+    fields: Pick<Claim, 'addressSource' | 'ephemeral' | 'parkedUntil' | 'share'>,
   ): string {
     // A preview from files speaks for whichever cluster wrote the marker.
     const cluster = before && this.holds(before) ? before.cluster : this.settings.cluster;
-    const { ephemeral, parkedUntil, share } = fields;
+    const { addressSource, ephemeral, parkedUntil, share } = fields;
     const format = (): string => formatClaim({ owner: this.name, cluster, resource: resourceFor(service), ...fields });
     if (share || parkedUntil !== undefined) return format();
     // A Service's markers all have one text and are planned together, so they can share one string.
     const last = this.lastWritten;
-    if (last?.service === service && last.cluster === cluster && last.ephemeral === ephemeral) return last.text;
-    return (this.lastWritten = { service, cluster, ephemeral, text: format() }).text;
+    const isAlike = last?.service === service && last.cluster === cluster && last.addressSource === addressSource;
+    if (isAlike && last.ephemeral === ephemeral) return last.text;
+    return (this.lastWritten = { service, cluster, addressSource, ephemeral, text: format() }).text;
   }
 
   /** Whether the claim's set is ours to change: the claim is ours, or that of a poddns that we replace. */

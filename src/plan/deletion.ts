@@ -1,6 +1,6 @@
 import { describeExclusion } from '../desired/annotations/service-config.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import { hostnameOfPooled, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { hostnameOfPooled, isPooledRole, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { namingOf } from '../desired/naming.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
@@ -104,8 +104,9 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
   const asker = spec ? desired.serviceState(spec.service.key) : state?.doubtOver(key) && state;
   if (asker) {
     if (asker.isUnread || awaitsValues(asker, key) || (asker.isPredicted && asker.doubtOver(key))) return STAY;
-    if (asker.isPredicted) return decidePredicted(asker, owned);
-    const isPodName = !spec || roleAskedFor(spec, key.name, key.type) === 'pod';
+    const role = spec && roleAskedFor(spec, key.name, key.type);
+    const isPodName = !role || !isPooledRole(role);
+    if (asker.isPredicted && isPodName && claim.parkedUntil === undefined && hasUnknownNames(asker)) return STAY;
     return parkFor(asker.config.lingerMs, asker, isPodName ? 'pod gone' : 'no ready pod');
   }
   if (state && key.type === 'TXT' && awaitsValues(state, key)) return STAY;
@@ -119,14 +120,8 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
 }
 
 /** A name that depends on a generated pod name, a node or an address cannot be predicted, so it is not called gone. */
-function decidePredicted(asker: ServiceState, { key }: OwnedSet): DeletionDecision {
-  const isPodName = asker.specs.some((spec) => roleAskedFor(spec, key.name, key.type)?.startsWith('pod'));
-  const hasUnknownNames = asker.resolvedEndpoints.some(({ endpoint, pod }) =>
-    asker.specs.some((spec) => namingOf(spec, endpoint, pod).incomplete),
-  );
-  return isPodName && hasUnknownNames
-    ? STAY
-    : { kind: 'delete', reason: 'no such pod in the manifests', predicted: true };
+function hasUnknownNames({ resolvedEndpoints, specs }: ServiceState): boolean {
+  return resolvedEndpoints.some(({ endpoint, pod }) => specs.some((spec) => namingOf(spec, endpoint, pod).incomplete));
 }
 
 /** The marker names one Service, but a merged set lives on while any Service of that namespace asks for it. */

@@ -15,9 +15,7 @@ const isCname = ({ type }: RecordSet): boolean => type === 'CNAME';
 /** Compares what is wanted at one name with what one zone holds there. It reads its arguments and nothing else. */
 export function diffName(wanted: WantedName, context: DiffContext): NamePlan {
   const { contents } = context;
-  const { name } = wanted;
-  const hasUnknown = wanted.sets.some(({ values }) => values.length === 0);
-  const sets = hasUnknown ? wanted.sets.flatMap((set) => withKnownValues(set, context)) : wanted.sets;
+  const { name, sets } = wanted;
   const present = contents.at(name);
   const draft = new Draft(
     wanted,
@@ -62,19 +60,4 @@ function srvTargetsOf(sets: readonly WantedSet[], { srvTargets }: WantedName): s
 function losesEveryAddress(wanted: readonly RecordSet[], present: readonly RecordSet[]): boolean {
   const types = present.filter(({ type }) => isAddressType(type));
   return types.length > 0 && !types.some(({ type }) => wanted.some((set) => set.type === type));
-}
-
-/** Where a prediction has no addresses to give, those that are published are the best guess. */
-function withKnownValues(set: WantedSet, { contents }: DiffContext): WantedSet[] {
-  if (set.values.length > 0) return [set];
-  const standsFor = ({ type }: RecordSet): boolean =>
-    set.type === 'SRV' ? type === 'SRV' : answersWithAddresses(type);
-  const published = contents.at(set.name).filter((it) => standsFor(it) && !contents.ownedSetOf(it)?.claim.parkedUntil);
-  if (published.length === 0) return [set];
-  return published.map(({ type, setIdentifier, values }) => ({
-    ...set,
-    type: type as WantedSet['type'],
-    setIdentifier,
-    values,
-  }));
 }

@@ -27,7 +27,7 @@ export function publish(draft: Draft, wanted: WantedSet): boolean {
   if (wanted.shared && !shares) {
     const text =
       'this provider cannot share a name between clusters safely, so the name has one owner; remove poddns/shared, or use another provider.';
-    draft.notices.push({ service, kind: 'skipped', text });
+    draft.notices.push({ service, kind: 'skipped', text, isAdvice: true });
   }
   if (!mayClaim(draft, wanted, ownership, shares) || !mayTakeFromNeighbour(draft, wanted)) return false;
 
@@ -95,7 +95,7 @@ function outcomeOf(draft: Draft, wanted: WantedSet, ownership: Ownership, shares
   const { current } = ownership;
   const service = wanted.services[0];
   const notice = (kind: 'skipped' | 'conflict', text: string): number =>
-    draft.notices.push({ service, kind, text: `${wanted.name} ${wanted.type} ${text}.` });
+    draft.notices.push({ service, kind, text: `${wanted.name} ${wanted.type} ${text}.`, isAdvice: kind === 'skipped' });
   if (wanted.values.length === 0) return { data: recordSet(wanted, wanted.ttl, []), share: undefined };
   let limit = wanted.type === 'CNAME' ? 1 : wanted.maxValues;
   let preferred = wanted.values;
@@ -147,8 +147,8 @@ function write(draft: Draft, wanted: WantedSet, ownership: Ownership, { data, sh
   const { current, markerKey, ours, adoptable, rivals } = ownership;
   const owned = contents.ownedSetOf(wanted);
   const service = owned && wanted.services.includes(owned.service) ? owned.service : wanted.services[0];
-  const { predicted, ephemeral } = wanted;
-  const add = owner.write(service, owned?.claim, { ephemeral, share });
+  const { predicted, ephemeral, addressSource } = wanted;
+  const add = owner.write(service, owned?.claim, { addressSource, ephemeral, share });
 
   const key = bareKey(wanted);
   const edits = draft.editsFor(key);

@@ -61,6 +61,7 @@ export function keptSet(
     properties,
     services: [service],
     maxValues: LIMITS.maxValues,
+    addressSource: claim.addressSource,
     ephemeral: claim.ephemeral ?? false,
     shared: claim.share !== undefined,
     predicted: false,

@@ -16,6 +16,7 @@ import { doubtfulServicesAt, keptSetsAt, mustWaitFor, withKeptSets, type NameInZ
 import { existingOwnersIn } from './existing-owners.ts';
 import { NameAdmission } from './name-admission.ts';
 import type { Skip } from './plan.ts';
+import { withPublishedValues } from './predicted-sets.ts';
 import type { SrvIndex } from './srv-index.ts';
 import { nothingWantedAt, type WantedName } from './wanted-name.ts';
 import { delegationAbove, type PlanZone, type ZoneRouter } from './zones.ts';
@@ -168,10 +169,11 @@ export class ZoneView<Zone extends PlanZone> {
 
   private merge(
     zone: Zone,
-    { name, contents, candidates }: NameInZone,
+    at: NameInZone,
     srvTargets: Map<string, string>,
     notices: Notice[],
   ): { sets: WantedSet[]; hasUnreadTarget: boolean } {
+    const { name, contents, candidates } = at;
     const isPublicHalf = this.isPublicHalf(zone, name);
     let hasUnreadTarget = false;
     const admits = ({ type, value, isPodAddress, podName, spec }: CandidateRecord): boolean => {
@@ -188,7 +190,8 @@ export class ZoneView<Zone extends PlanZone> {
     };
     const admission = { isApex: name === zone.name, setIdentifiers: zone.capabilities.setIdentifiers, admits };
     const sets = candidates.length > 0 ? mergeCandidates(name, candidates, admission, notices) : [];
-    return { sets, hasUnreadTarget };
+    const hasUnknown = sets.some(({ values }) => values.length === 0);
+    return { sets: hasUnknown ? sets.flatMap((set) => withPublishedValues(set, at)) : sets, hasUnreadTarget };
   }
 
   /** The public zone of a split horizon, which gets only what outsiders can use. */
