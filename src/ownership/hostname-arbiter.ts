@@ -1,6 +1,7 @@
 import type { DesiredState } from '../desired/desired-state.ts';
 import { olderFirst, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { isWithin, parentOf } from '../dns/names.ts';
+import { ruleAgainst } from './name-rules.ts';
 
 /** What the zones' markers say about who was there first. */
 export interface ExistingOwners {
@@ -28,7 +29,10 @@ export class HostnameArbiter {
     const before = this.holders.get(hostname);
     const specs = this.desired.specsFor(hostname);
     if (!before && specs.size === 0) return false;
-    const holder = strongest([...specs], hostname, owners);
+    const { namespaceDomains } = this.desired.settings;
+    // A Service that may not use the hostname must not keep out one that may.
+    const allowed = [...specs].filter(({ service }) => !ruleAgainst(hostname, 'A', service.namespace, namespaceDomains));
+    const holder = strongest(allowed, hostname, owners);
     if (holder) this.holders.set(hostname, holder);
     else this.holders.delete(hostname);
     return before?.service.namespace !== holder?.service.namespace || before?.config.shared !== holder?.config.shared;
@@ -76,7 +80,12 @@ export class HostnameArbiter {
   private blockerOfHostname(spec: HostnameSpec, owners: ExistingOwners): HostnameSpec | undefined {
     if (!spec.holdsHostname) return undefined;
     const rival = this.holders.get(spec.hostname);
-    if (rival && !mayCoexist(rival, spec)) return rival;
+    // A rival that is itself kept out from above holds nothing.
+    if (rival && !mayCoexist(rival, spec) && !this.blockerAbove(rival, owners)) return rival;
+    return this.blockerAbove(spec, owners);
+  }
+
+  private blockerAbove(spec: HostnameSpec, owners: ExistingOwners): HostnameSpec | undefined {
     for (let above = parentOf(spec.hostname); above; above = parentOf(above)) {
       const holder = this.holderAbove(above, owners);
       if (!holder) continue;

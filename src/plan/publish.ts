@@ -79,9 +79,11 @@ function mayTakeFromNeighbour(draft: Draft, wanted: WantedSet): boolean {
   if (!owned || wanted.services.includes(owned.service) || !contents.get(wanted)) return true;
   const service = wanted.services[0];
   const { kind } = draft.decisionOn(owned);
-  draft.isUndecided ||= kind === 'stay' || kind === 'confirm';
+  // A held Service may have true values in the set, which only its inputs can show.
+  const isUnread = kind === 'stay' || kind === 'hold';
+  draft.isUndecided ||= isUnread || kind === 'confirm';
   if (namespaceOf(owned.service) === namespaceOf(service) || (wanted.shared && owned.claim.share))
-    return kind !== 'stay';
+    return !isUnread;
   if (kind === 'confirm' || kind === 'delete') return kind === 'delete';
   // The other namespace's set must still be parked, or reported as held.
   draft.yielded.push(owned);

@@ -8,6 +8,7 @@ import { afterLeaving } from './sharing.ts';
 
 /** Parks or deletes the sets of ours at one name that are no longer wanted. */
 export function retire(draft: Draft, unwanted: readonly OwnedSet[]): void {
+  const { policy, noGrowth } = draft.context;
   const leaving: Leaving[] = [];
   for (const owned of unwanted) {
     const { key, service } = owned;
@@ -19,7 +20,7 @@ export function retire(draft: Draft, unwanted: readonly OwnedSet[]): void {
     draft.isUndecided ||= decision.kind === 'stay' && current !== undefined && answersWithAddresses(key.type);
     if (decision.kind === 'stay') continue;
     // Parking in several requests can be cut short with the address gone and its marker left.
-    const resumesParking = !current && decision.kind === 'park' && draft.context.policy === 'sync';
+    const resumesParking = !current && decision.kind === 'park' && policy === 'sync' && !noGrowth;
     if (resumesParking) leaving.push({ owned, ownership, decision });
     else if (!current || current.unmodelled) dropOrphan(draft, owned, ownership);
     else if (decision.kind === 'hold') draft.skip('held', service, key, decision.reason);

@@ -90,8 +90,8 @@ function mayBeAt({ state, key, isMarked }: Question, resolved: ResolvedEndpoint,
   const [stem, ordinal] = splitOrdinal(firstLabelOf(key.name));
   const [podStem, podOrdinal] = splitOrdinal(endpoint.hostname ?? pod?.hostname ?? endpoint.podName ?? '');
   if (stem !== undefined && stem === podStem && ordinal !== podOrdinal) return false;
-  // A node's address or a target may be another Service's as well, but a pod's own address is not.
-  return isMarked || endpoint.address === address;
+  // Under another Service's marker, the address may be one that a dead pod of that Service left behind.
+  return isMarked || (endpoint.address === address && state.specs.some((spec) => roleAskedFor(spec, key.name, 'CNAME')));
 }
 
 /** Undefined if the Service's templates cannot tell. */

@@ -179,9 +179,9 @@ export class Verdict {
       const hasTarget = ({ value, service }: Contribution) =>
         wantedAt(targetIn(value)).some(isClear) || this.leadsSomewhere(value, zone, service.key);
       const srv = setsIn(zone, true, hasTarget);
-      const late = contributions
-        .filter((it) => it.type === 'SRV' && !hasTarget(it) && wantedAt(targetIn(it.value)).length > 0)
-        .map(({ name }) => name);
+      const late = contributions.filter(
+        (it) => it.type === 'SRV' && !hasTarget(it) && wantedAt(targetIn(it.value)).some((want) => !this.isObstructed(this.homeOf(want.name, zone)!, want)),
+      );
       return this.differencesIn(zone, [...others.get(zone)!, ...srv], late);
     });
   }
@@ -237,19 +237,21 @@ export class Verdict {
     return this.world.dns.refuses(set) && this.isReported('failed', ` ${set.name} `);
   }
 
-  /** `lateSrvNames` have a target that is wanted but could not be written. */
-  private differencesIn(zone: StoredZone, expected: readonly Expected[], lateSrvNames: readonly string[]): string[] {
+  /** `late` are SRV values whose target the provider has refused or has no room for. */
+  private differencesIn(zone: StoredZone, expected: readonly Expected[], late: readonly Contribution[]): string[] {
     const { markers } = this.referee;
     const ours = this.ours.get(zone)!;
     const problems: string[] = [];
     const report = (what: string, key: SetKey) => problems.push(`${zone.zone.id}: ${keyOf(key)} ${what}`);
     const isExpected = (key: SetKey) => expected.some((it) => isSameKey(it, key));
     // An SRV set that would be left empty keeps what it had while its targets cannot be written, which is reported.
-    const waitsForTarget = (key: SetKey) => lateSrvNames.includes(key.name) && !isExpected(key);
+    const waitsForTarget = (key: SetKey) => late.some(({ name }) => name === key.name) && !isExpected(key);
 
     for (const want of expected) {
       const set = ours.find((it) => isSameKey(it, want));
-      if (set && !set.isParked && matches(set, want, this.keptIn(zone, set))) continue;
+      const lateValues = late.filter(({ name, value }) => name === want.name && set?.values.includes(value));
+      const withLate = { ...want, values: [...new Set([...want.values, ...lateValues.map(({ value }) => value)])] };
+      if (set && !set.isParked && matches(set, withLate, this.keptIn(zone, set))) continue;
       const isSkipped = () => this.isReported('conflict', ` ${want.name} ${want.type} is skipped`);
       if ((this.isObstructed(zone, want) && isSkipped()) || this.isRefused(want)) continue;
       if (!set && zone.limit - zone.sets.size < 4 && this.isReported('failed', 'will not fit')) continue;
