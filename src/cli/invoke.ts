@@ -12,6 +12,7 @@ import type { Parsed } from './program.ts';
 const HANDLERS: Readonly<Record<CommandName, () => Promise<Handler>>> = {
   run: async () => (await import('./commands/run.ts')).run,
   diff: async () => (await import('./commands/plan.ts')).diff,
+  status: async () => (await import('./commands/status.ts')).status,
   sync: async () => (await import('./commands/plan.ts')).sync,
   records: async () => (await import('./commands/records.ts')).records,
   explain: async () => (await import('./commands/explain.ts')).explain,
@@ -39,6 +40,10 @@ export async function invoke({ name, spec, typed, argument }: Parsed): Promise<n
       );
     if (given.filename.length > 0 && !groups.includes('Input'))
       throw new UsageError(`${name} does not read manifests; remove -f.`);
+    if (given.live && !groups.includes('Previewing'))
+      throw new UsageError(`--live is only for diff, records and explain; remove it from ${name}.`);
+    if (given.live && given.filename.length === 0)
+      throw new UsageError('--live lays manifests over the cluster; name them with -f, or remove --live.');
     log = createLogger({ level: given['log-level'], format: given['log-format'], isDaemon: name === 'run', secrets });
     const handler = await HANDLERS[name]();
     return await handler({ flags: { ...given, output }, argument, log });

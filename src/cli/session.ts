@@ -4,6 +4,8 @@ import type { HttpApi } from '../kube/http-api.ts';
 import { assembleEngine, assemblePublisher, type ClusterAccess } from '../controller/assembly.ts';
 import { planForEmptyZones, type WantedWithoutZones } from '../plan/empty-zones.ts';
 import type { InformerEnvironment } from '../kube/informer.ts';
+import { LiveSource } from '../kube/live-source.ts';
+import type { Source } from '../kube/source.ts';
 import { dnsClient, lookUpWith } from '../kube/resolver.ts';
 import type { Engine } from '../controller/engine.ts';
 import type { Observer } from '../controller/observer.ts';
@@ -52,7 +54,7 @@ export interface SessionOptions {
   readonly goal?: Goal;
   /** Under `-f`, workloads stand in for their pods. Only for a command that writes nothing. */
   readonly predictions?: boolean;
-  /** Under `-f`, our owner id is ours in any cluster. Only for a command that writes nothing. */
+  /** Under `-f`, markers with our owner id count as ours whichever cluster wrote them. Only for a command that writes nothing. */
   readonly speaksForAnyCluster?: boolean;
   /** Only the zones are read. */
   readonly readsNoServices?: boolean;
@@ -115,7 +117,7 @@ export class Session {
     recordSettingsOf(flags);
     const provider = await openProvider(flags);
 
-    const fromFiles = flags.filename.length > 0;
+    const fromFiles = flags.filename.length > 0 && !flags.live;
     const isHandover = goal.kind === 'purge' || goal.kind === 'release';
     const known =
       flags['cluster-id'] ??
@@ -159,19 +161,35 @@ export class Session {
     const goal = options.goal?.kind;
     const readsServices = goal !== 'purge' && goal !== 'release' && !options.readsNoServices;
     const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
-    const needsCluster = flags.filename.length === 0 && (readsServices || exposes);
+    const needsCluster = (flags.filename.length === 0 || flags.live) && (readsServices || exposes);
     const access = {
       clock: systemClock,
       lookUp: lookUpWith(dnsClient(resolversOf(flags))),
       environment: needsCluster ? await this.environment() : undefined,
       expose: !exposes ? 'off' : options.predictions ? 'predicted' : 'on',
     } as const;
+    if (flags.live) return { ...access, source: await this.readOverlay(access.environment as InformerEnvironment) };
     if (needsCluster && readsServices) return access;
     const { ManifestSource } = await import('../manifests/source.ts');
     const { annotationPrefixes } = recordSettingsOf(flags);
     const settings = { namespaces: namespacesOf(flags), annotationPrefixes, predictions: options.predictions ?? false };
     const source = readsServices ? await ManifestSource.read(flags.filename, settings) : new ManifestSource(settings);
     return { ...access, source };
+  }
+
+  private async readOverlay(environment: InformerEnvironment): Promise<Source> {
+    const { flags } = this;
+    const [{ ManifestSource }, { readCurrentObjects }, { LiveOverlay }] = await Promise.all([
+      import('../manifests/source.ts'),
+      import('../manifests/live/current-objects.ts'),
+      import('../manifests/live/overlay.ts'),
+    ]);
+    const settings = recordSettingsOf(flags);
+    const scope = { namespaces: namespacesOf(flags), annotationPrefixes: settings.annotationPrefixes };
+    const options = { ...scope, defaultNamespace: this.api?.namespace, predictions: true };
+    const manifests = await ManifestSource.read(flags.filename, options);
+    const current = await readCurrentObjects(environment.api, manifests, settings);
+    return new LiveOverlay(new LiveSource(environment, scope), manifests, current, settings);
   }
 
   private async environment(): Promise<InformerEnvironment> {

@@ -3,7 +3,7 @@ import type * as z from 'zod/mini';
 import { UsageError } from '../base/errors.ts';
 import type { Node, Pod, Service, ServiceKey, Slice } from '../desired/objects.ts';
 import { groupBy, Groups } from '../base/groups.ts';
-import { predictionFor, type Prediction } from './prediction.ts';
+import { predictionFor, selectsTemplate } from './prediction.ts';
 import type { Document } from './documents.ts';
 import { readDocuments } from './files.ts';
 import { keptFieldsOf, MANIFEST_LIMITS, MORE_MEMORY } from './limits.ts';
@@ -14,6 +14,8 @@ import { keyOfObject, SERVICE_NAME_LABEL, trimNode, trimPod, trimService, trimSl
 
 export interface ManifestOptions {
   readonly namespaces: readonly string[];
+  /** For an object that names none, if `namespaces` is empty. */
+  readonly defaultNamespace?: string | undefined;
   readonly annotationPrefixes: readonly string[];
   /** Whether workloads stand in for pods that do not exist yet. Only a preview may say yes. */
   readonly predictions: boolean;
@@ -40,7 +42,7 @@ export class ManifestSource implements Source {
   private readonly workloads = new Map<string, raw.RawWorkload>();
   /** By namespace, and by namespace with each label of the pod template. */
   private readonly workloadIndex = new Groups<string, raw.RawWorkload>();
-  private readonly predictions = new Map<ServiceKey, Omit<Prediction, 'pods'> & { pods: Map<string, Pod> }>();
+  private readonly predictions = new Map<ServiceKey, { slices: Slice[]; pods: Map<string, Pod> }>();
 
   /** What was kept of each object, and where it was found, by kind and name. */
   private readonly firstCopies = new Map<string, { kept: unknown; place: string }>();
@@ -88,8 +90,39 @@ export class ManifestSource implements Source {
       for (const label of Object.entries(workload.spec?.template?.metadata?.labels ?? {}))
         this.workloadIndex.add([namespace, ...label].join(), workload);
     }
-    for (const { key, namespace } of this.services.values()) if (this.coversNamespace(namespace)) onChange(key);
+    for (const { key } of this.allServices()) onChange(key);
     onChange();
+  }
+
+  /** Those in the namespaces that are read. */
+  allServices(): Service[] {
+    return [...this.services.values()].filter(({ namespace }) => this.coversNamespace(namespace));
+  }
+
+  allWorkloads(): raw.RawWorkload[] {
+    return [...this.workloads.values()].filter(({ metadata }) => this.coversNamespace(metadata.namespace ?? ''));
+  }
+
+  workloadsSelectedBy({ namespace, selector = {} }: Service): raw.RawWorkload[] {
+    const candidates = Object.entries(selector)
+      .map((label) => this.workloadIndex.get([namespace, ...label].join()))
+      .reduce((fewest, it) => (it.size > 0 && it.size < fewest.size ? it : fewest), this.workloadIndex.get(namespace));
+    return [...candidates].filter((workload) => selectsTemplate(selector, workload));
+  }
+
+  hasEndpoints(key: ServiceKey): boolean {
+    return this.mirroredSlices.has(key);
+  }
+
+  isInManifests(key: ServiceKey): boolean {
+    return this.services.has(key);
+  }
+
+  /** A uid, or slices for a selector, show that the input is a copy of a cluster and not about to be applied to one. */
+  isProposed(key: ServiceKey): boolean {
+    const service = this.services.get(key);
+    if (!this.options.predictions || !service || service.uid) return false;
+    return !service.selector || !(this.slicesByService.has(key) || this.mirroredSlices.has(key));
   }
 
   service(key: ServiceKey): Service | undefined {
@@ -101,16 +134,13 @@ export class ManifestSource implements Source {
   }
 
   require(service: Service): boolean {
-    const { key, namespace, selector } = service;
+    const { key, selector } = service;
     if (this.options.predictions && selector && this.slices(key).length === 0) {
-      const candidates = Object.entries(selector)
-        .map((label) => this.workloadIndex.get([namespace, ...label].join()))
-        .reduce(
-          (fewest, it) => (it.size > 0 && it.size < fewest.size ? it : fewest),
-          this.workloadIndex.get(namespace),
-        );
-      const { slices, pods } = predictionFor(service, [...candidates], this.options.annotationPrefixes);
-      this.predictions.set(key, { slices, pods: new Map(pods.map((pod) => [pod.name, pod])) });
+      const predictions = this.workloadsSelectedBy(service).flatMap(
+        (workload) => predictionFor(service, workload, this.options.annotationPrefixes) ?? [],
+      );
+      const pods = new Map(predictions.flatMap((it) => it.pods).map((pod) => [pod.name, pod]));
+      this.predictions.set(key, { slices: predictions.map(({ slice }) => slice), pods });
     }
     return true;
   }
@@ -142,7 +172,7 @@ export class ManifestSource implements Source {
     let name: string | undefined;
     const kept = this.readers.get(type)?.((schema) => {
       const data = validate(object, schema);
-      data.metadata.namespace ||= this.options.namespaces[0] ?? 'default';
+      data.metadata.namespace ||= this.options.namespaces[0] ?? this.options.defaultNamespace ?? 'default';
       name = `${kind} ${kind === 'Node' ? data.metadata.name : keyOfObject(data)}`;
       return data;
     });
@@ -169,9 +199,13 @@ export class ManifestSource implements Source {
   private addWorkload(read: Read): raw.RawWorkload | undefined {
     if (!this.options.predictions) return undefined;
     const workload = read(raw.workloadSchema);
-    this.workloads.set(`${workload.kind} ${keyOfObject(workload)}`, workload);
+    this.workloads.set(keyOfWorkload(workload), workload);
     return workload;
   }
+}
+
+export function keyOfWorkload(workload: raw.RawWorkload): string {
+  return `${workload.kind} ${keyOfObject(workload)}`;
 }
 
 function put<Item extends { key: string }>(items: Map<string, Item>, item: Item | undefined): Item | undefined {

@@ -30,6 +30,18 @@ function verbs(words: string, collection: Collection, more: Partial<Permission> 
   return words.split(' ').map((verb) => ({ verb, collection, ...more }));
 }
 
+function inEachNamespace(permissions: readonly Permission[], flags: Flags): Permission[] {
+  const namespaces = namespacesOf(flags);
+  return (namespaces.length > 0 ? namespaces : [undefined]).flatMap((namespace) =>
+    permissions.map((it) => ({ ...it, collection: { ...it.collection, namespace } })),
+  );
+}
+
+/** What the Services' `poddns/Published` condition needs. A run works without it. */
+export function conditionPermissions(flags: Flags): Permission[] {
+  return flags['dry-run'] ? [] : inEachNamespace(verbs('patch', SERVICES, { subresource: 'status' }), flags);
+}
+
 /** What a run with these flags asks of the API server, given the Services that it publishes. */
 export function permissionsFor(
   flags: Flags,
@@ -46,10 +58,7 @@ export function permissionsFor(
     ...(writes && hasGates ? verbs('patch', PODS, { subresource: 'status' }) : []),
     ...exposePermissions(flags['allow-expose']).filter(({ verb }) => writes || ['get', 'list', 'watch'].includes(verb)),
   ];
-  const namespaces = namespacesOf(flags);
-  const permissions: Permission[] = (namespaces.length > 0 ? namespaces : [undefined]).flatMap((namespace) =>
-    namespaced.map((it) => ({ ...it, collection: { ...it.collection, namespace } })),
-  );
+  const permissions = inEachNamespace(namespaced, flags);
   if (serviceStates.some(({ nodeUse }) => nodeUse === 'needed')) permissions.push(...verbs('list watch', NODES));
   if (writes && flags['leader-elect'] && flags['txt-owner-id']) {
     const { namespace, name } = leaseOf(flags, ownNamespace);
@@ -61,7 +70,7 @@ export function permissionsFor(
   return permissions;
 }
 
-/** A sentence for each permission that is missing. A review asks, and stores nothing. */
+/** A sentence for each permission that is missing. The API server does not store these reviews. */
 export async function missingPermissions(api: KubeApi, permissions: readonly Permission[]): Promise<string[]> {
   const inTurn = pLimit(REVIEWS_AT_ONCE);
   const sentences = await inTurn.map(permissions, async ({ verb, collection, subresource, name }) => {

@@ -32,7 +32,7 @@ export async function checkZones(list: Checklist, engine: Engine, flags: Flags, 
   list.add(
     'provider',
     'ok',
-    `${parts.providerClient.provider.name} lets us read; whether it lets us write shows only on writing.`,
+    `${parts.providerClient.provider.name} allows reading. Permission to write is not tested, since check writes nothing.`,
   );
   list.add(
     'zones',

@@ -1,11 +1,12 @@
 import { readClusterId } from '../../kube/api.ts';
+import { PUBLISHED_CONDITION } from '../../kube/service-condition.ts';
 import type { HttpApi } from '../../kube/http-api.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { PublisherParts } from '../../controller/publisher.ts';
 import { passesFilter } from '../../dns/names.ts';
 import { sentenceOf } from '../../desired/notice.ts';
 import { counted, printable } from '../../base/wording.ts';
-import { missingPermissions, permissionsFor } from '../check/permissions.ts';
+import { conditionPermissions, missingPermissions, permissionsFor } from '../check/permissions.ts';
 import { Checklist } from '../check/result.ts';
 import { checkZones } from '../check/zones.ts';
 import type { Handler } from '../command-table.ts';
@@ -36,7 +37,7 @@ export const check: Handler = async ({ flags }) => {
     const session = new Session(complete, options);
     return list.attempt(check, () => work(session)).finally(() => session.close());
   };
-  // Each side is tried alone if the two cannot be read together.
+  // If the cluster and the provider cannot be read together, each is tried alone.
   const engine = api && (await read('access', {}, planOnce));
   const parts = engine?.parts ?? (api && (await read('access', {}, (session) => session.readDesiredState())));
   const zones = engine ?? (await read('provider', { readsNoServices: true }, planOnce));
@@ -70,6 +71,9 @@ async function checkPermissions(
     await missingPermissions(api, needed),
     `All ${needed.length} that a run needs are granted.`,
   );
+  // Not a warning, which --strict would turn into a failure.
+  for (const sentence of await missingPermissions(api, conditionPermissions(flags)))
+    list.add('permissions', 'ok', `Optional, for the Services' ${PUBLISHED_CONDITION} condition: ${sentence}`);
 }
 
 function checkServices(list: Checklist, { desired, board }: PublisherParts, engine: Engine | undefined): void {

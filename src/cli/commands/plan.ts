@@ -1,12 +1,13 @@
 import { createInterface } from 'node:readline';
 import type { Engine } from '../../controller/engine.ts';
 import type { Observer } from '../../controller/observer.ts';
+import { noteServicesNotInInput, suggestLive } from '../output/manifest-hints.ts';
 import type { Goal } from '../../plan/round.ts';
 import { UsageError } from '../../base/errors.ts';
 import { counted, quoted } from '../../base/wording.ts';
 import type { Handler, Invocation } from '../command-table.ts';
 import { entryAsJson, renderPlan } from '../output/render-plan.ts';
-import { reportOf, type Report } from '../output/report.ts';
+import { differs, reportOf, type Report } from '../output/report.ts';
 import { print, reportNotices } from '../output/terminal.ts';
 import { Session } from '../session.ts';
 import { markerWord } from '../settings.ts';
@@ -18,8 +19,10 @@ export const diff: Handler = async (invocation) => {
   const session = new Session(invocation.flags, { predictions: true, speaksForAnyCluster: true });
   try {
     const engine = await planOnce(session);
-    const report = reportOf(engine);
-    return show(engine, report, invocation) || Number(report.hasChanges);
+    const report = reportOf(engine, invocation.flags);
+    const code = show(engine, report, invocation) || Number(differs(report));
+    suggestLive(engine.parts, invocation);
+    return code;
   } finally {
     await session.close();
   }
@@ -52,7 +55,8 @@ function show(engine: Engine, report: Report, invocation: Invocation): number {
 }
 
 /** Prints notices and errors, and returns the exit code that they call for. */
-function conclude(engine: Engine, { notices }: Report, invocation: Invocation): number {
+function conclude(engine: Engine, { notices, notInInput }: Report, invocation: Invocation): number {
+  noteServicesNotInInput(notInInput, invocation);
   const code = hasReadAnything(engine) ? reportNotices(notices, invocation) : 0;
   for (const message of new Set(engine.errors.map((error) => error.message))) invocation.log.error(message);
   return engine.errors.length > 0 ? 2 : code;
@@ -99,7 +103,7 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
     else print([`Applied ${counted(applied, 'change')}.`]);
     const code = conclude(engine, left, invocation);
     if (unapplied > 0)
-      log.error(`${counted(unapplied, 'change')} could not be applied; mend any cause named above, and run it again.`);
+      log.error(`${counted(unapplied, 'change')} could not be applied; fix any cause named above, and run it again.`);
     return unapplied > 0 ? 2 : code;
   } finally {
     await session.close();

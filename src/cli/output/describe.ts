@@ -1,9 +1,10 @@
+import { isParkingCname } from '../../dns/parked-name.ts';
 import { presentValue } from '../../dns/presentation.ts';
 import { sameProperties, sameValues, type RecordSet, type SetKey } from '../../dns/record-set.ts';
 import type { Action } from '../../plan/plan.ts';
 import { printable, someOf } from '../../base/wording.ts';
 
-// A change in words, for plans, logs and Events alike.
+// Puts a change into words. Plans, logs and Events all use these.
 
 /** Up to this many values, a set is shown whole. */
 const SMALL_SET = 1;
@@ -31,6 +32,7 @@ function showProperties({ properties }: RecordSet): string {
 
 function showValueChange(before: RecordSet, after: RecordSet): string {
   const { type } = after;
+  if (after.values.length === 0) return `${showValues(type, before.values)} -> ${showValues(type, [])}`;
   if (sameValues(before.values, after.values))
     return before.values.length <= SMALL_SET ? showValues(type, after.values) : '';
   const [old, next] = [new Set(before.values), new Set(after.values)];
@@ -48,8 +50,12 @@ function showValueChange(before: RecordSet, after: RecordSet): string {
 export function describeDetail({ before, after, reason }: Pick<Action, 'before' | 'after' | 'reason'>): string {
   let detail = '';
   const add = (part: string): void => void (detail = detail && part ? `${detail}  ${part}` : detail || part);
-  if (before && after && before.type !== after.type) {
-    add(`${showValues(before.type, before.values)} -> ${showType(after)} ${showValues(after.type, after.values)}`);
+  if (after && isParkingCname(after)) {
+    // The CNAME's target means nothing to a reader: the name gives no address.
+    if (before && !isParkingCname(before)) add(`${showValues(before.type, before.values)} -> no address`);
+  } else if (before && after && before.type !== after.type) {
+    const old = isParkingCname(before) ? '(parked)' : showValues(before.type, before.values);
+    add(`${old} -> ${showType(after)} ${showValues(after.type, after.values)}`);
   } else if (before && after) {
     add(showValueChange(before, after));
     if (before.ttl !== after.ttl) add(`ttl ${before.ttl} -> ${after.ttl}`);
@@ -59,7 +65,8 @@ export function describeDetail({ before, after, reason }: Pick<Action, 'before' 
     add(`${showValues(after.type, after.values)}  ttl ${after.ttl}`);
     add(showProperties(after));
   } else if (before) {
-    add(`${before.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(before.type, before.values)}`);
+    const what = before.unmodelled === 'alias' ? 'alias to ' : '';
+    add(isParkingCname(before) ? '(parked)' : what + showValues(before.type, before.values));
   }
   if (reason) add(printable(reason));
   return detail;

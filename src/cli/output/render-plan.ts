@@ -1,10 +1,11 @@
 import type { ObjectAction } from '../../expose/exposer.ts';
+import type { Problem } from '../../controller/problems.ts';
 import { kindOf } from '../../dns/change.ts';
 import { groupBy } from '../../base/groups.ts';
 import { counted, printable } from '../../base/wording.ts';
 import type { Flags } from '../flags.ts';
 import { describeDetail, setAsJson, showType } from './describe.ts';
-import { totalsOf, type Entry, type Report } from './report.ts';
+import { differs, totalsOf, type Entry, type Report } from './report.ts';
 import { aligned, colorsFor, jsonLines } from './terminal.ts';
 
 const STYLES = {
@@ -16,10 +17,11 @@ const STYLES = {
   release: ['>', 'cyan'],
   marker: ['.', 'dim'],
   skip: ['!', 'magenta'],
+  problem: ['!', 'red'],
 } as const;
 
 interface Row {
-  readonly kind: Entry['kind'];
+  readonly kind: keyof typeof STYLES;
   readonly cells: readonly [name: string, type: string, detail: string];
 }
 
@@ -35,7 +37,7 @@ export function renderPlan(report: Report, flags: Flags, outcome?: object): stri
   const colors = colorsFor(flags);
   const textSection = ({ heading, rows }: Section): string[] => [
     colors.bold(heading),
-    ...aligned(rows.map(({ cells }) => cells)).map((line, index) => {
+    ...aligned(rows.map(({ kind, cells }) => (kind === 'problem' ? [cells[0], cells[2]] : cells))).map((line, index) => {
       const [symbol, color] = STYLES[rows[index]?.kind ?? 'skip'];
       return `  ${colors[color](`${symbol} ${line}`)}`;
     }),
@@ -44,7 +46,7 @@ export function renderPlan(report: Report, flags: Flags, outcome?: object): stri
   return [...sections.flatMap(textSection), summaryOf(report)];
 }
 
-function sectionsOf({ entries, objects, provider }: Report, showsMarkers: boolean): Section[] {
+function sectionsOf({ entries, objects, problems, provider }: Report, showsMarkers: boolean): Section[] {
   const headingOf = ({ zone, service, kind }: Entry): string => {
     const where = zone.visibility === 'private' ? `${provider}, private ${zone.id}` : provider;
     return printable(`${zone.name} (${where}), Service ${service}${kind === 'adopt' ? ': adoptions' : ''}`);
@@ -66,7 +68,15 @@ function sectionsOf({ entries, objects, provider }: Report, showsMarkers: boolea
       heading: printable(`Kubernetes objects, Service ${service}`),
       rows: group.map(objectRow),
     })),
+    ...[...groupBy(problems, ({ service }) => service)].map(([service, group]) => ({
+      heading: printable(`Problems, Service ${service}`),
+      rows: group.map(problemRow),
+    })),
   ];
+}
+
+function problemRow({ reason, message }: Problem): Row {
+  return { kind: 'problem', cells: [reason, '', printable(message)] };
 }
 
 function rowsOf(entry: Entry, showsMarkers: boolean): Row[] {
@@ -89,6 +99,10 @@ function markdownText(text: string): string {
 }
 
 function markdownSection({ heading, rows }: Section): string[] {
+  if (rows[0]?.kind === 'problem') {
+    const items = rows.map(({ cells: [reason, , message] }) => `- **${reason}**: ${markdownText(message)}`);
+    return [`### ${markdownText(heading)}`, '', ...items, ''];
+  }
   const line = ({ kind, cells }: Row): string => `| ${[kind, ...cells.map(markdownText)].join(' | ')} |`;
   return [
     `### ${markdownText(heading)}`,
@@ -102,9 +116,14 @@ function markdownSection({ heading, rows }: Section): string[] {
 
 function summaryOf(report: Report): string {
   const totals = totalsOf(report);
-  const skipped = totals.skip > 0 ? [`${totals.skip} skipped`] : [];
+  const unresolved = [
+    ...(totals.skip > 0 ? [`${totals.skip} skipped`] : []),
+    ...(report.problems.length > 0 ? [counted(report.problems.length, 'problem')] : []),
+  ];
   const scope = report.isPartial ? ' in the zones that could be read' : '';
-  if (!report.hasChanges) return `${[`No changes${scope}`, ...skipped].join(', ')}.`;
+  if (!differs(report)) return `No changes${scope}.`;
+  if ([...report.entries, ...report.objects].every(({ kind }) => kind === 'skip'))
+    return `DNS is not what the Services ask for${scope}: ${unresolved.join(', ')}.`;
   const parts = [
     ...(['create', 'update', 'delete'] as const).map((kind) => `${totals[kind]} to ${kind}`),
     ...(['park', 'adopt', 'release'] as const).flatMap((kind) =>
@@ -112,7 +131,7 @@ function summaryOf(report: Report): string {
     ),
     ...(totals.marker > 0 ? [`${counted(totals.marker, 'marker')} to tidy`] : []),
   ];
-  return `${[...parts, ...skipped].join(', ')}${scope}.`;
+  return `${[...parts, ...unresolved].join(', ')}${scope}.`;
 }
 
 export function entryAsJson({ kind, zone, service, key, before, after, reason, cause, predicted }: Entry): object {
@@ -131,7 +150,7 @@ export function entryAsJson({ kind, zone, service, key, before, after, reason, c
 }
 
 function planAsJson(report: Report, showsMarkers: boolean): object {
-  const { provider, entries, objects, notices, isPartial } = report;
+  const { provider, entries, objects, problems, notices, notInInput, isPartial } = report;
   const markersOf = ({ markers }: Entry): object[] =>
     markers.map((marker) => ({
       action: kindOf(marker),
@@ -142,6 +161,7 @@ function planAsJson(report: Report, showsMarkers: boolean): object {
   return {
     provider,
     complete: !isPartial,
+    inSync: !isPartial && !differs(report),
     changes: entries
       .filter(({ kind }) => kind !== 'skip')
       .map((it) => ({ ...entryAsJson(it), markers: showsMarkers ? markersOf(it) : undefined })),
@@ -151,7 +171,9 @@ function planAsJson(report: Report, showsMarkers: boolean): object {
       ...rest,
       predicted: predicted || undefined,
     })),
-    notices,
-    totals: totalsOf(report),
+    problems,
+    notInInput,
+    notices: notices.map(({ service, kind, text }) => ({ service, kind, text })),
+    totals: { ...totalsOf(report), problem: problems.length },
   };
 }

@@ -1,7 +1,10 @@
 import type { ObjectAction } from '../../expose/exposer.ts';
 import type { Engine } from '../../controller/engine.ts';
+import { reportedProblems, type Problem } from '../../controller/problems.ts';
+import type { ServiceKey } from '../../desired/objects.ts';
+import { manifestScopeOf, type Scope } from '../manifest-scope.ts';
 import { kindOf, type Change } from '../../dns/change.ts';
-import type { Action, ActionKind, Skip } from '../../plan/plan.ts';
+import { noticeOfSkip, type Action, type ActionKind, type Skip } from '../../plan/plan.ts';
 import type { Zone } from '../../provider/provider.ts';
 import { sentenceOf, type Notice } from '../../desired/notice.ts';
 import { compareText } from '../../base/wording.ts';
@@ -20,7 +23,11 @@ export interface Report {
   readonly provider: string;
   readonly entries: readonly Entry[];
   readonly objects: readonly ObjectAction[];
+  /** Differences that no entry shows, such as a Service that cannot be read. */
+  readonly problems: readonly Problem[];
   readonly notices: readonly Notice[];
+  /** Under `-f`, Services that have records but are not in the input. Those records stay, and are no difference. */
+  readonly notInInput: readonly ServiceKey[];
   /** Whether `sync` would try anything. */
   readonly hasChanges: boolean;
   /** Some zone could not be read, so "no changes" would claim too much. */
@@ -46,8 +53,7 @@ export function sortedNotices(notices: readonly Notice[]): Notice[] {
   return sortedBy(new Map(notices.map((notice) => [sentenceOf(notice), notice])).values(), sentenceOf);
 }
 
-export function reportOf(engine: Engine): Report {
-  const { providerClient, board, exposer } = engine.parts;
+function entriesOf(engine: Engine): Entry[] {
   const entries: Entry[] = [];
   for (const managed of engine.zones) {
     const { zone, queue } = managed;
@@ -64,18 +70,65 @@ export function reportOf(engine: Engine): Report {
       }
     }
   }
-  const objects = sortedBy(exposer?.plan() ?? [], ({ service, object }) => `${service}\0${nameOrderOf(object)}`);
+  return entries;
+}
+
+export function reportOf(engine: Engine, { live } = { live: false }): Report {
+  const { providerClient, board, exposer, source, desired } = engine.parts;
+  const scope = manifestScopeOf(source);
+  const isInScope = ({ service }: { service: ServiceKey }): boolean => scope.has(service);
+  const all = entriesOf(engine);
+  const isSharedWithScope = sharingTest(engine, scope);
+  // Without --live, a change for a Service that is not in the input comes from --prune, and is meant.
+  const counts = (it: Entry): boolean => isInScope(it) || (it.kind !== 'skip' && (!live || isSharedWithScope(it)));
+  const isPredicted = ({ service, kind }: Entry): boolean =>
+    kind !== 'skip' && (desired.serviceState(service)?.isPredicted ?? (!live && source.isProposed?.(service) === true));
+  const entries = sortedBy(
+    all.filter(counts).map((it) => (isPredicted(it) ? { ...it, predicted: true } : it)),
+    ({ zone, service, key }) => `${zone.name}\0${zone.id}\0${service}\0${nameOrderOf(key.name)}\0${key.type}`,
+  );
+  const objects = sortedBy(
+    (exposer?.plan() ?? []).filter((it) => !live || isInScope(it)),
+    ({ service, object }) => `${service}\0${nameOrderOf(object)}`,
+  );
+  const shown = new Set(entries.flatMap(noticesOfEntry).map(sentenceOf));
+  const problems = reportedProblems(engine).filter(
+    (it) => isInScope(it) && !shown.has(sentenceOf({ service: it.service, kind: 'skipped', text: it.message })),
+  );
+  const absent = live ? [] : all.filter((it) => !counts(it)).map(({ service }) => service);
   return {
     provider: providerClient.provider.name,
-    entries: sortedBy(
-      entries,
-      ({ zone, service, key }) => `${zone.name}\0${zone.id}\0${service}\0${nameOrderOf(key.name)}\0${key.type}`,
-    ),
+    entries,
     objects,
-    notices: sortedNotices(board.current),
+    problems: sortedBy(problems, ({ service, message }) => `${service}\0${message}`),
+    notices: sortedNotices(board.current.filter(isInScope)),
+    notInInput: [...new Set(absent)].sort(),
     hasChanges: engine.zones.some(({ queue }) => queue.size > 0) || objects.some(({ kind }) => kind !== 'skip'),
     isPartial: engine.errors.length > 0,
   };
+}
+
+function noticesOfEntry({ cause, service, key, reason = '' }: Entry): Notice[] {
+  return cause ? noticeOfSkip({ kind: cause, service, key, reason }) : [];
+}
+
+/** A set that several Services share is listed under one of them, which need not be the one that joins or leaves it. */
+function sharingTest({ parts: { desired, source } }: Engine, scope: Scope): (entry: Entry) => boolean {
+  let addresses: Set<string> | undefined;
+  const addressesInScope = (): Set<string> => {
+    const keys = [...desired.allServiceStates()].map(({ service }) => service.key);
+    const excluded = [...desired.allExclusions()].map(([key]) => key);
+    const slices = [...keys, ...excluded].filter((key) => scope.has(key)).flatMap((key) => source.slices(key));
+    return new Set(slices.flatMap(({ endpoints }) => endpoints.map(({ address }) => address)));
+  };
+  return ({ key, before, after }) =>
+    desired.candidatesAt(key.name).some(({ spec }) => scope.has(spec.service.key)) ||
+    (before?.values ?? []).some((it) => !after?.values.includes(it) && (addresses ??= addressesInScope()).has(it));
+}
+
+/** Whether DNS is not what the Services ask for, whether or not `sync` could put it right. */
+export function differs({ entries, objects, problems }: Report): boolean {
+  return entries.length + objects.length + problems.length > 0;
 }
 
 export function totalsOf({ entries, objects }: Report): Record<Entry['kind'], number> {

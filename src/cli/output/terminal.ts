@@ -14,9 +14,11 @@ export function print(lines: readonly string[]): void {
   if (lines.length > 0) process.stdout.write(`${lines.join('\n')}\n`);
 }
 
-/** The version rises only when a field is removed or changes its meaning. */
+/** It rises only when a field is removed or changes its meaning. */
+export const JSON_VERSION = 1;
+
 export function jsonLines(result: object): string[] {
-  return [JSON.stringify({ version: 1, ...result }, undefined, 2)];
+  return [JSON.stringify({ version: JSON_VERSION, ...result }, undefined, 2)];
 }
 
 /** Pads every column but the last. One very long cell does not push all the others out. */
