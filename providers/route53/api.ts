@@ -45,21 +45,32 @@ export class Api {
     return caller.read(operation, this.sender(operation, zone, request));
   }
 
-  write<Reply>(caller: Caller, operation: string, zone: Zone, request: Request<Reply>): Promise<Reply> {
-    return caller.write(operation, this.sender(operation, zone, request));
+  write<Reply>(
+    caller: Caller,
+    operation: string,
+    zone: Zone,
+    types: readonly string[],
+    request: Request<Reply>,
+  ): Promise<Reply> {
+    return caller.write(operation, this.sender(operation, zone, request, types));
   }
 
   close(): void {
     this.client.destroy();
   }
 
-  private sender<Reply>(operation: string, zone: Zone | undefined, request: Request<Reply>): Send<Reply> {
+  private sender<Reply>(
+    operation: string,
+    zone: Zone | undefined,
+    request: Request<Reply>,
+    types?: readonly string[],
+  ): Send<Reply> {
     return async (abortSignal) => {
       await this.credentialsReady(abortSignal);
       try {
         return await request(this.client, { abortSignal });
       } catch (error) {
-        throw abortSignal.aborted ? error : callFailure(error, operation, zone);
+        throw abortSignal.aborted ? error : callFailure(error, operation, zone, types);
       }
     };
   }

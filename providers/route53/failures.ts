@@ -28,8 +28,11 @@ export function isAccessDenied(error: unknown): boolean {
   return (error as SdkError).name?.startsWith('AccessDenied');
 }
 
-/** Says what a failed call means. An error with no HTTP status is left for the caller to report. */
-export function callFailure(cause: unknown, operation: string, zone?: Zone): Error {
+/**
+ * Says what a failed call means. An error with no HTTP status is left for the caller to report. `types` are the record
+ * types in a write.
+ */
+export function callFailure(cause: unknown, operation: string, zone?: Zone, types?: readonly string[]): Error {
   const error = cause as SdkError;
   const status = statusOf(error);
   // The SDK appends a second line of advice for programmers.
@@ -44,6 +47,12 @@ export function callFailure(cause: unknown, operation: string, zone?: Zone): Err
   }
   if (isAccessDenied(error) || status === 401 || status === 403) {
     const principal = /^User: (arn:[\w+=,.@:/-]+)/.exec(error.message)?.[1] ?? "poddns's AWS identity";
+    // IAM gives the same reply for a missing permission as for a condition on the records' names or types.
+    if (types && isAccessDenied(error)) {
+      const remedy = `check that ${principal} has route53:${operation} there, and that the IAM policy's conditions allow these types and the names of both the record and its marker`;
+      const message = `Route 53 denied a change of ${types.join(', ')} records${where}; ${remedy}.`;
+      return new ProviderError('denied', message, { mayConcernOneRecord: true });
+    }
     return new ProviderError('denied', `Route 53 denied access${where}; grant route53:${operation} to ${principal}.`);
   }
   if (operation === 'ChangeResourceRecordSets' && BAD_BATCH.test(error.name)) return rejectedBatch(error, where);
@@ -65,7 +74,7 @@ function rejectedBatch(error: SdkError, where: string): ProviderError {
     const remedy = 'remove some, or raise its quota of records in AWS Service Quotas';
     return new ProviderError('full', `Route 53 has no room for more record sets${where}; ${remedy}.`);
   }
-  return new ProviderError('refused', `Route 53 refused a change${where}, so mend what it names: ${said}`);
+  return new ProviderError('refused', `Route 53 refused a change${where}, so correct what it names: ${said}`);
 }
 
 /** Says why no credentials could be had. Nothing has been sent to Route 53. */

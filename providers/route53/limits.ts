@@ -7,7 +7,7 @@ const MAX_CHARACTERS_IN_REQUEST = 32_000;
 /** A rewrite sends a set twice, and its marker, which may be a value of full length, twice as well. */
 export const MAX_CHARACTERS_IN_SET = MAX_CHARACTERS_IN_REQUEST / 2 - MAX_CHARACTERS_IN_VALUE;
 
-/** A pod's set and its Service's, each with its marker, each deleted and created. */
+/** A move deletes and creates four sets: the pod's, the Service's, and the marker of each. */
 const CHANGES_IN_MOVE = 8;
 
 export function requestLimits(batchSize: number): Weight {

@@ -1,7 +1,7 @@
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { proxyFor } from '../../src/provider/proxy.ts';
 
-/** Limits the SDK's own calls to STS. No signal of ours reaches those, and later requests would wait on them. */
+/** Limits the SDK's own calls to STS. We cannot abort those, and every later request would wait for one that hangs. */
 const TIMEOUT = { requestTimeout: 35_000, throwOnRequestTimeout: true };
 
 type Handle = NodeHttpHandler['handle'];

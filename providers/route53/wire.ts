@@ -29,7 +29,7 @@ export function fromWire(wire: ResourceRecordSet): RecordSet {
   const set = { name: nameFromWire(Name), type, ttl: wire.TTL ?? 0, values };
 
   const properties = routingOf(wire);
-  // Naming the policies that we know also covers those that Route 53 has yet to add.
+  // A set identifier without a policy that we know means another policy, including any that AWS adds later.
   const routedOtherwise = wire.TrafficPolicyInstanceId || (setIdentifier && !hasPolicy(properties));
   const unmodelled = routedOtherwise ? 'other' : alias && 'alias';
   const rebuilds =

@@ -1,6 +1,6 @@
 import type { ResourceRecordSet } from '@aws-sdk/client-route-53';
 import { kindOf, type Change } from '../../src/dns/change.ts';
-import { keyOf, sameContent } from '../../src/dns/record-set.ts';
+import { keyOf, sameContent, sortedValues } from '../../src/dns/record-set.ts';
 import { ProviderError } from '../../src/base/errors.ts';
 import type { Caller, Weight, WriteResult, Zone } from '../../src/provider/provider.ts';
 import type { Api } from './api.ts';
@@ -8,7 +8,7 @@ import { readNames } from './read.ts';
 import { ChangeResourceRecordSetsCommand } from './sdk.ts';
 import { asRead, fromWire, toWire } from './wire.ts';
 
-/** Nobody resolves a marker, so its TTL is free to count in. */
+/** No client looks a marker up, so its TTL can serve as a counter within this range. */
 const GUARD_TTLS = { first: 300, last: 3600 };
 
 /** What a change sends. A guard that sends nothing is checked by reading. */
@@ -56,7 +56,8 @@ export async function apply(api: Api, zone: Zone, changes: readonly Change[], ca
   ];
   if (Changes.length === 0) return {};
   const command = new ChangeResourceRecordSetsCommand({ HostedZoneId: zone.id, ChangeBatch: { Changes } });
-  const receipt = await api.write(caller, 'ChangeResourceRecordSets', zone, async (client, options) => {
+  const types = sortedValues(changes.map(({ key }) => key.type));
+  const receipt = await api.write(caller, 'ChangeResourceRecordSets', zone, types, async (client, options) => {
     const { ChangeInfo } = await client.send(command, options);
     if (!ChangeInfo?.Id) throw new Error('the reply does not confirm the change');
     return ChangeInfo.Id;

@@ -100,7 +100,7 @@ export class ZoneFinder {
     return listed.filter(({ zone }) => matching.has(zone.id));
   }
 
-  /** Only advice, so no failure here may keep a zone from being served. */
+  /** A quota only improves planning, so a failure to read it must not keep the zone from being served. */
   private async capacityOf(zone: Zone, caller: Caller): Promise<number | undefined> {
     if (this.capacityDenied.has(zone.id)) return undefined;
     const command = new GetHostedZoneLimitCommand({ HostedZoneId: zone.id, Type: 'MAX_RRSETS_BY_ZONE' });

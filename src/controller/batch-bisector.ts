@@ -1,20 +1,67 @@
 import { keyOf } from '../dns/record-set.ts';
-import type { Priority, ChangeGroup } from '../plan/plan.ts';
+import { PRIORITIES, type Priority, type ChangeGroup } from '../plan/plan.ts';
 import { backoffMs, type Clock } from '../base/clock.ts';
 import type { Task } from './work-queue.ts';
 
 const FIRST_RETRY_MS = 2000;
-const LONGEST_RETRY_MS = 5 * 60_000;
+/** A refused move or removal leaves a wrong address in the zone, so it is retried more often. */
+const LONGEST_RETRY_MS = { move: 15_000, removal: 15_000, bulk: 5 * 60_000 };
+/** A provider may refuse a good change this often, so a change is not given up for its removals any sooner. */
 const REFUSALS_BY_CHANCE = 2;
+/** More refusals in a row than one bad record in the largest batch explains. */
+const REFUSALS_OF_ONE_RECORD = 12;
+/** After this many refusals in a row, probably everything is refused, and the trials slow down. */
+export const MOST_QUICK_REFUSALS = 48;
+const LONGEST_PAUSE_MS = 5000;
+/** A batch with up to this many families is split into all of them at once. */
+const FEW_FAMILIES = 4;
+
+/** Counts refused trials in a row, and slows the next ones when there are many. */
+class Throttle {
+  refusals = 0;
+  resumeAt = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly retries: boolean,
+  ) {}
+
+  get isOpen(): boolean {
+    return this.resumeAt <= this.clock.elapsed();
+  }
+
+  noteRefused(): void {
+    const excess = ++this.refusals - MOST_QUICK_REFUSALS + 1;
+    if (excess <= 0) return;
+    this.resumeAt = this.retries
+      ? this.clock.elapsed() + backoffMs(this.clock, excess, 200, LONGEST_PAUSE_MS)
+      : Infinity;
+  }
+
+  reset(): void {
+    this.refusals = this.resumeAt = 0;
+  }
+}
+
+/** Some change groups of a refused batch, to be sent in a request of their own. */
+export interface Trial {
+  readonly ids: readonly string[];
+  readonly throttle: Throttle;
+  /** It holds whole families, so its outcome says more than that of a part of one family. */
+  readonly isBroad?: boolean;
+  /** Only the addresses that must go are sent, without what should replace them. */
+  readonly isRemovalsOnly?: boolean;
+}
 
 interface Refusal {
   readonly changeGroup: ChangeGroup;
   readonly reason: string;
   readonly failures: number;
-  readonly retryAt: number;
+  retryAt: number;
+  throttle: Throttle;
 }
 
-/** Whether two units would leave the same records. */
+/** Whether two change groups would leave the same records. */
 export function isSameWrite(left: ChangeGroup, right: ChangeGroup): boolean {
   const outcome = ({ changes }: ChangeGroup): string =>
     JSON.stringify(
@@ -28,32 +75,39 @@ export function isSameWrite(left: ChangeGroup, right: ChangeGroup): boolean {
   return left === right || outcome(left) === outcome(right);
 }
 
-/** Narrows a refused batch down to the units at fault, and backs those off alone. */
+/** Narrows a refused batch down to the change groups at fault, and retries each of those alone with a back-off. */
 export class BatchBisector {
-  /** Groups of unit ids that hold a culprit or were refused with one. The last is tried next. */
-  private readonly groups: string[][] = [];
+  /** The last one is tried next. */
+  private readonly trials: Trial[] = [];
+  /** The priority that each change group in a trial had when its batch was refused. */
   private readonly suspects = new Map<string, Priority>();
   private readonly refused = new Map<string, Refusal>();
+  /** Moves and new work have their own throttle, so that a long search among old work does not delay them. */
+  private readonly prompt: Throttle;
+  private readonly background: Throttle;
 
   constructor(
     private readonly clock: Clock,
     private readonly retries: boolean,
-  ) {}
+  ) {
+    this.prompt = new Throttle(clock, retries);
+    this.background = new Throttle(clock, retries);
+  }
 
   get hasAny(): boolean {
     return this.refused.size > 0;
   }
 
-  /** It must not share a batch with the innocent. A suspect that has since become a move does not wait its turn. */
-  isApart({ changeGroup: { id }, priority }: Task): boolean {
-    const suspectedIn = this.suspects.get(id);
-    return (suspectedIn !== undefined && (priority !== 'move' || suspectedIn === 'move')) || this.refused.has(id);
+  /** Whether a command that must end has met so many refusals that it leaves some trials out. */
+  get hasGivenUp(): boolean {
+    return this.trials.some(({ throttle }) => throttle.resumeAt === Infinity);
   }
 
-  /** After more refusals than chance explains, every other try sends only the group's removals. */
-  needsFallback(id: string): boolean {
-    const failures = this.refused.get(id)?.failures ?? 0;
-    return failures > REFUSALS_BY_CHANCE && failures % 2 === 1;
+  /** Whether the task must stay out of ordinary batches. A suspect that has since become more urgent may join one. */
+  isApart({ changeGroup: { id }, priority }: Task): boolean {
+    const suspectedAs = this.suspects.get(id);
+    const isSuspect = suspectedAs !== undefined && PRIORITIES.indexOf(priority) >= PRIORITIES.indexOf(suspectedAs);
+    return isSuspect || this.refused.has(id);
   }
 
   reasonFor(id: string): string | undefined {
@@ -64,51 +118,133 @@ export class BatchBisector {
     return this.refused.values();
   }
 
-  /** Moves are tried by themselves first. Halves keep their order, so SRV targets still go before their sets. */
-  split(tasks: readonly Task[]): void {
-    const isMixed =
-      tasks.some(({ priority }) => priority === 'move') && tasks.some(({ priority }) => priority !== 'move');
-    const first: string[] = [];
-    const second: string[] = [];
-    for (const [index, { changeGroup, priority }] of tasks.entries()) {
-      ((isMixed ? priority === 'move' : index < tasks.length / 2) ? first : second).push(changeGroup.id);
-      this.suspects.set(changeGroup.id, priority);
+  /** Records that the provider accepted a request. */
+  noteAccepted(tasks: readonly Task[], trial: Trial | undefined): void {
+    if (trial) this.finish(trial);
+    this.prompt.reset();
+    if (trial?.throttle === this.background || tasks.some(({ priority }) => priority === 'bulk'))
+      this.background.reset();
+  }
+
+  /** Records that the provider refused a trial. The caller then splits it, or refuses its only change group. */
+  noteRefused(trial: Trial): void {
+    this.finish(trial);
+    trial.throttle.noteRefused();
+  }
+
+  /** Queues the parts of a refused request as trials. `from` is the trial that it was, if any. */
+  split(tasks: readonly Task[], from: Trial | undefined): void {
+    const isBroad = groupedBy(tasks, familyOf).length > 1;
+    for (const part of partsOf(tasks).reverse()) {
+      const isPrompt = !from || part.some(({ priority }) => priority !== 'bulk');
+      this.queue(part, { throttle: isPrompt ? this.prompt : this.background, isBroad });
     }
-    this.groups.push(second, first);
+  }
+
+  /** Makes the next trial that of these tasks' removals. */
+  tryRemovalsOf(tasks: readonly Task[]): void {
+    this.queue(tasks, { throttle: this.prompt, isBroad: true, isRemovalsOnly: true });
   }
 
   refuse(changeGroup: ChangeGroup, reason: string): void {
-    const failures = (this.refused.get(changeGroup.id)?.failures ?? 0) + 1;
-    const wait = this.retries ? backoffMs(this.clock, failures, FIRST_RETRY_MS, LONGEST_RETRY_MS) : Infinity;
-    this.refused.set(changeGroup.id, { changeGroup, reason, failures, retryAt: this.clock.elapsed() + wait });
+    const { id, priority } = changeGroup;
+    const failures = (this.refused.get(id)?.failures ?? 0) + 1;
+    const wait = this.retries ? backoffMs(this.clock, failures, FIRST_RETRY_MS, LONGEST_RETRY_MS[priority]) : Infinity;
+    // A dead pod's address must go soon, so the tries up to the first one of its removals are prompt.
+    const throttle = priority !== 'bulk' && failures <= REFUSALS_BY_CHANCE + 1 ? this.prompt : this.background;
+    // Moving it to the end lets the others take their turns while retries are throttled.
+    this.refused.delete(id);
+    this.refused.set(id, { changeGroup, reason, failures, throttle, retryAt: this.clock.elapsed() + wait });
   }
 
   forgive(id: string): void {
     this.refused.delete(id);
   }
 
-  /** The next ids to try together. A refused unit is due early if it has changed, since that may be the fix. */
-  next(current: (id: string) => ChangeGroup | undefined): readonly string[] | undefined {
-    const group = this.groups.at(-1);
-    if (group) return group;
-    for (const [id, { changeGroup, retryAt }] of this.refused) {
+  /** Makes a refusal due at once if its change group has changed, since that may be the fix. Forgets it if it is gone. */
+  review(current: (id: string) => ChangeGroup | undefined): void {
+    for (const [id, refusal] of this.refused) {
       const latest = current(id);
-      if (latest && (retryAt <= this.clock.elapsed() || (this.retries && !isSameWrite(changeGroup, latest))))
-        return [id];
+      if (!latest) this.refused.delete(id);
+      else if (this.retries && !isSameWrite(refusal.changeGroup, latest)) {
+        refusal.retryAt = 0;
+        if (latest.priority !== 'bulk') refusal.throttle = this.prompt;
+      }
+    }
+  }
+
+  next(): Trial | undefined {
+    const open = this.trials.filter(({ throttle }) => throttle.isOpen);
+    const last = open.at(-1);
+    // This family seems to be refused whole. Other families may be allowed, so they go before the rest of it.
+    if (last && last.throttle.refusals > REFUSALS_OF_ONE_RECORD) return open.findLast((it) => it.isBroad) ?? last;
+    if (last) return last;
+    const now = this.clock.elapsed();
+    for (const [id, { retryAt, throttle, failures }] of this.refused) {
+      if (retryAt > now || !throttle.isOpen) continue;
+      return { ids: [id], throttle, isRemovalsOnly: failures > REFUSALS_BY_CHANCE && failures % 2 === 1 };
     }
     return undefined;
   }
 
-  /** Those of the group from `next` that were not sent go back among the others. */
-  finish(group: readonly string[]): void {
-    if (group !== this.groups.at(-1)) return;
-    this.groups.pop();
-    for (const id of group) this.suspects.delete(id);
+  /** Ends a trial. Its change groups that were not sent may join ordinary batches again. */
+  finish(trial: Trial): void {
+    const index = this.trials.lastIndexOf(trial);
+    if (index < 0) return;
+    this.trials.splice(index, 1);
+    for (const id of trial.ids) this.suspects.delete(id);
   }
 
-  msUntilRetry(): number {
+  msUntilNext(): number {
     let soonest = Infinity;
-    for (const { retryAt } of this.refused.values()) soonest = Math.min(soonest, retryAt);
+    for (const { throttle } of this.trials) soonest = Math.min(soonest, throttle.resumeAt);
+    for (const { retryAt, throttle } of this.refused.values())
+      soonest = Math.min(soonest, Math.max(retryAt, throttle.resumeAt));
     return soonest - this.clock.elapsed();
   }
+
+  private queue(tasks: readonly Task[], trial: Omit<Trial, 'ids'>): void {
+    for (const { changeGroup, priority } of tasks) this.suspects.set(changeGroup.id, priority);
+    this.trials.push({ ...trial, ids: tasks.map(({ changeGroup }) => changeGroup.id) });
+  }
+}
+
+function typesOf({ changeGroup }: Task): string {
+  return changeGroup.changes.flatMap(({ key, markerOf }) => (markerOf ? [] : key.type)).join();
+}
+
+/**
+ * A family is one Service's records of one type directly below one domain, such as its pods' A records. Permissions
+ * are granted by type and by domain, so a family is usually allowed or denied as a whole.
+ */
+function familyOf(task: Task): string {
+  const { name, actions } = task.changeGroup;
+  return `${typesOf(task)} ${actions[0]?.service} ${name.slice(name.indexOf('.'))}`;
+}
+
+/** Splits two or more tasks. Moves go first, and the rest keep their order, so SRV targets precede their sets. */
+function partsOf(tasks: readonly Task[]): Task[][] {
+  const moves = tasks.filter(({ priority }) => priority === 'move');
+  if (moves.length > 0 && moves.length < tasks.length) return [moves, tasks.filter((it) => it.priority !== 'move')];
+  const families = groupedBy(tasks, familyOf);
+  if (families.length === 1) return halves(tasks);
+  if (families.length <= FEW_FAMILIES) return families;
+  const types = groupedBy(tasks, typesOf);
+  return types.length > 1 ? types : halves(families).map((half) => half.flat());
+}
+
+function halves<Item>(items: readonly Item[]): Item[][] {
+  const middle = Math.ceil(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)];
+}
+
+function groupedBy(tasks: readonly Task[], labelOf: (task: Task) => string): Task[][] {
+  const groups = new Map<string, Task[]>();
+  for (const task of tasks) {
+    const label = labelOf(task);
+    const group = groups.get(label);
+    if (group) group.push(task);
+    else groups.set(label, [task]);
+  }
+  return [...groups.values()];
 }

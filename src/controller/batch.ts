@@ -11,13 +11,13 @@ import type { ManagedZone } from './managed-zone.ts';
 export interface BatchContext {
   readonly zone: ManagedZone;
   readonly provider: Provider;
-  /** The most that it may weigh, though it always takes one unit that fits a request. */
+  /** The most that the batch may weigh. It always takes a first change group, if that fits in a request. */
   readonly budget: Weight;
   readonly mayJoin: (task: Task) => boolean;
   /** Whether a task that may not join is still going to be sent soon. */
   readonly isDelayed: (task: Task) => boolean;
-  /** Whether the provider has refused it so often that only its removals should be tried. */
-  readonly needsFallback: (task: Task) => boolean;
+  /** The provider refuses these tasks, so only the addresses that they remove are tried. */
+  readonly isRemovalsOnly: boolean;
   /** Whether an SRV target does not hold the namespace's addresses yet. */
   readonly isMissing: (target: string, namespace: string, srvName: string) => boolean;
   readonly diffContext: () => DiffContext;
@@ -27,12 +27,13 @@ export interface BatchContext {
 export class Batch {
   readonly tasks: Task[] = [];
   readonly load = new Load();
-  /** Units that no request can hold. */
+  /** Change groups that are too large for any request. */
   readonly oversized: ChangeGroup[] = [];
   isFull = false;
   private readonly seen = new Set<string>();
+  /** The names at which this batch writes data that an SRV value can point at. */
   private readonly names = new Set<string>();
-  /** By each name that is written or guarded, the planned name that it is for. */
+  /** Maps each name that is written or guarded, marker names included, to the name of its change group. */
   private readonly touched = new Map<string, string>();
   private room: number;
 
@@ -49,7 +50,7 @@ export class Batch {
   }
 
   private consider(task: Task): void {
-    const { mayJoin, needsFallback } = this.context;
+    const { mayJoin, isRemovalsOnly } = this.context;
     const planned = task.changeGroup;
     if (this.seen.has(planned.id) || !mayJoin(task)) return;
     this.seen.add(planned.id);
@@ -59,7 +60,7 @@ export class Batch {
     let { wanted } = planned;
     if (missing.length > 0) wanted = withoutSrvTargets(wanted, new Set(missing));
     // A dead pod's address must go even where its replacement, or the parking CNAME, is not accepted.
-    if (needsFallback(task) && planned.priority !== 'bulk') wanted = this.removalsOf(wanted) ?? wanted;
+    if (isRemovalsOnly && planned.priority !== 'bulk') wanted = this.removalsOf(wanted) ?? wanted;
     let changeGroup = wanted === planned.wanted ? planned : this.replan(planned, wanted, false);
     // A full zone still takes changes of address.
     if (changeGroup && !this.fits(changeGroup))
@@ -72,7 +73,7 @@ export class Batch {
     return this.room === Infinity || this.context.zone.growthOf(changeGroup) <= Math.max(0, this.room);
   }
 
-  /** Undefined if the name holds no address that must go. */
+  /** The name without the addresses that must go, and with nothing new. Undefined if no address must go. */
   private removalsOf(wanted: WantedName): WantedName | undefined {
     const context = this.context.diffContext();
     const deletion = { kind: 'delete', reason: 'the provider refuses what should replace it' } as const;
@@ -83,7 +84,7 @@ export class Batch {
       : undefined;
   }
 
-  /** A smaller group in place of one that cannot be sent whole. It keeps the id, so that its outcome counts for that one. */
+  /** Plans a smaller change group for one that cannot be sent whole. Both have one id, so a refusal counts for both. */
   private replan({ id, changes }: ChangeGroup, wanted: WantedName, noGrowth: boolean): ChangeGroup | undefined {
     const { changeGroups } = diffName(wanted, { ...this.context.diffContext(), noGrowth });
     const types = changes.flatMap(({ key, markerOf }) => (markerOf ? [] : key.type));
@@ -91,7 +92,10 @@ export class Batch {
     return smaller && { ...smaller, id };
   }
 
-  /** Brings an SRV set's new targets in ahead of it. Returns those that it goes without, or undefined if it waits. */
+  /**
+   * Adds an SRV set's new targets to the batch before the set. Returns the targets that could not be added, which the
+   * set must leave out, or undefined if the set should wait for them.
+   */
   private missingTargets({ changeGroup: { name, needs, wanted }, priority }: Task): readonly string[] | undefined {
     const { zone, isMissing, isDelayed } = this.context;
     const coming = needs.filter((it) => !this.names.has(it) && isMissing(it, wanted.srvTargets.get(it) ?? '', name));
@@ -105,7 +109,7 @@ export class Batch {
   private add(task: Task): void {
     const { provider, budget, zone } = this.context;
     const { changeGroup } = task;
-    // One name's marker can be another's data. The second is planned again once the first has landed.
+    // One name's marker can be at another name that has data. The later group is planned again after this request.
     for (const { key } of changeGroup.changes)
       if ((this.touched.get(key.name) ?? changeGroup.name) !== changeGroup.name) return;
     const weight = (task.weight ??= weightOf(changeGroup, provider));
@@ -129,7 +133,7 @@ function weightOf({ changes }: ChangeGroup, provider: Provider): Weight {
   return load.total;
 }
 
-/** The units, in sending order, for which a zone's quota has no room. */
+/** The change groups, in sending order, for which a zone's quota has no room. */
 export function groupsBeyondQuota(zone: ManagedZone): ChangeGroup[] {
   let { room } = zone;
   if (room === Infinity) return [];

@@ -12,7 +12,7 @@ import type { Weight } from '../provider/provider.ts';
 /** A change group that is waiting to be sent. */
 export interface Task {
   readonly changeGroup: ChangeGroup;
-  /** The queue's own group, when `changeGroup` is only as much of it as can be sent now. */
+  /** The whole change group, if `changeGroup` is only the part of it that can be sent now. */
   readonly planned?: ChangeGroup;
   readonly priority: Priority;
   /** When the cluster's change that caused it was seen. */
@@ -20,8 +20,10 @@ export interface Task {
   weight: Weight | undefined;
 }
 
+/** Why a name was planned again. */
 export interface Cause {
   readonly since: number | undefined;
+  /** A single pod changed, so even a new record has the priority of a move. */
   readonly isPrompt: boolean;
 }
 
@@ -48,7 +50,7 @@ export class WorkQueue {
     return this.plans.get(name);
   }
 
-  /** Each name that has something to do or to say. */
+  /** Each name that has a change, a skip, a notice or a deadline. */
   entries(): Iterable<[string, NamePlan]> {
     return this.plans.entries();
   }
@@ -78,7 +80,7 @@ export class WorkQueue {
       const earlier = before.changeGroups.length > 0 ? this.task(changeGroup.id) : undefined;
       const wasPromoted = earlier !== undefined && earlier.priority !== earlier.changeGroup.priority;
       const priority = cause.isPrompt || wasPromoted ? 'move' : changeGroup.priority;
-      // A task that stays in its lane keeps its place, so that a busy name is not starved.
+      // A task whose priority is unchanged keeps its place in the queue, so that a busy name is not starved.
       if (earlier && earlier.priority !== priority) this.drop(changeGroup.id);
       this.priorities[priority].set(changeGroup.id, {
         changeGroup,

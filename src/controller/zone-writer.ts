@@ -1,3 +1,4 @@
+import { isAddressType } from '../dns/addresses.ts';
 import type { Change } from '../dns/change.ts';
 import type { ChangeGroup } from '../plan/plan.ts';
 import type { ProviderClient } from '../provider/client.ts';
@@ -10,10 +11,11 @@ import type { Task } from './work-queue.ts';
 import { Batch, type BatchContext } from './batch.ts';
 import type { ManagedZone } from './managed-zone.ts';
 import type { Observer } from './observer.ts';
-import { isSameWrite, BatchBisector } from './batch-bisector.ts';
+import { isSameWrite, BatchBisector, MOST_QUICK_REFUSALS, type Trial } from './batch-bisector.ts';
 
-/** A few bulk units ride along with a move. More would slow it down, unless they have waited this long. */
+/** Up to this many bulk change groups share a request with a move. More would slow the move down. */
 const FEW_GROUPS = 20;
+/** Bulk work that has waited this long shares a request with the moves anyway, so that it is not starved. */
 const BULK_PATIENCE_MS = 1000;
 const FULL_ZONE_RETRY_MS = 30_000;
 /** For a command that must end: failures in a row, of any kind, after which the zone is given up. */
@@ -30,7 +32,7 @@ export interface WriterHost extends Pick<BatchContext, 'isMissing' | 'diffContex
   readonly providerClient: ProviderClient;
   readonly clock: Clock;
   readonly observer: Observer;
-  /** Whether it keeps trying for ever, as a controller does. */
+  /** Whether the writer retries for ever, as under `run`. Otherwise it gives up, so that the command ends. */
   readonly persists: boolean;
   mayWrite(): boolean;
   /** Brings every queue up to date with the cluster, and with these names' new contents. */
@@ -42,27 +44,29 @@ export interface WriterHost extends Pick<BatchContext, 'isMissing' | 'diffContex
 interface Choice {
   readonly batch: Batch;
   readonly urgency: Urgency;
-  /** Set when the batch is part of a search for a refused unit. */
-  readonly group?: readonly string[];
+  /** Set when the batch is part of the search for a refused change group, or a retry of one. */
+  readonly trial?: Trial;
 }
 
 /** Sends one zone's queue, one request at a time. What changes meanwhile merges into the next request. */
 export class ZoneWriter {
   readonly bisector: BatchBisector;
-  /** It has nothing that it could send, now or after a wait for quota. */
+  /** The writer has nothing to send, either now or after a wait for the rate limit. */
   isIdle = false;
   /** When the request in flight began. */
   busySince: number | undefined;
-  /** Why it gave up, which only a writer that does not persist does. */
-  fatal: ProviderError | undefined;
+  /** The error that ended a writer that does not persist. */
+  private endedBy: ProviderError | undefined;
+  private lastRefusal: ProviderError | undefined;
   private readonly finished: Promise<void>;
   private isStopping = false;
   private endWait: (() => void) | undefined;
-  /** Names that must be read again before anything is planned from them, with the units that they are for. */
-  private doubtful: readonly ChangeGroup[] = [];
+  /** Change groups whose names must be read again, because our copy of them may be wrong. */
+  private toReread: readonly ChangeGroup[] = [];
   private readonly freshlyRead = new Set<string>();
   private failures = 0;
-  private blindStales = 0;
+  /** Failed preconditions in a row after which a read showed nothing new. */
+  private unexplainedStales = 0;
   private resumeAt = 0;
   private growthResumesAt = Infinity;
   private bulkServedAt = 0;
@@ -77,8 +81,16 @@ export class ZoneWriter {
     this.finished = this.run();
   }
 
+  /** Why a writer that does not persist has left work untried. */
+  get fatal(): ProviderError | undefined {
+    const { endedBy, lastRefusal, bisector, zone } = this;
+    if (endedBy || !lastRefusal || !bisector.hasGivenUp) return endedBy;
+    const summary = `${MOST_QUICK_REFUSALS} requests in a row were refused, so some changes to ${zone.name} were not tried by themselves.`;
+    return new ProviderError(lastRefusal.kind, `${summary} ${lastRefusal.message}`);
+  }
+
   wake(): void {
-    this.isIdle = this.fatal !== undefined;
+    this.isIdle = this.endedBy !== undefined;
     this.endWait?.();
   }
 
@@ -92,7 +104,7 @@ export class ZoneWriter {
   private async run(): Promise<void> {
     const { clock } = this.host;
     await Promise.resolve();
-    while (!this.isStopping && !this.fatal) {
+    while (!this.isStopping && !this.endedBy) {
       const backoff = this.resumeAt - clock.elapsed();
       if (backoff > 0) await this.wait(backoff);
       else await this.step().catch((error: unknown) => this.fail(error));
@@ -105,9 +117,9 @@ export class ZoneWriter {
     const { host, zone } = this;
     host.refresh();
     if (!zone.isTrusted || !host.mayWrite()) return this.idle(Infinity);
-    if (this.doubtful.length > 0) {
-      await this.reread(this.doubtful, 'urgent');
-      this.doubtful = [];
+    if (this.toReread.length > 0) {
+      await this.reread(this.toReread, 'urgent');
+      this.toReread = [];
       return;
     }
 
@@ -116,7 +128,7 @@ export class ZoneWriter {
       this.growthResumesAt = Infinity;
     }
     const choice = this.choose();
-    if (!choice) return this.idle(Math.min(this.bisector.msUntilRetry(), this.growthResumesAt - host.clock.elapsed()));
+    if (!choice) return this.idle(Math.min(this.bisector.msUntilNext(), this.growthResumesAt - host.clock.elapsed()));
     const { batch, urgency } = choice;
     const changeGroups = batch.tasks.map(({ changeGroup }) => changeGroup);
     const waitMs = this.msUntilAffordable(choice);
@@ -131,11 +143,10 @@ export class ZoneWriter {
     for (const { name } of unread) this.freshlyRead.add(name);
   }
 
-  /** Moves and removals go first, taking turns with the search for a refused unit. */
+  /** Moves and removals go first, taking turns with the search for a refused change group. */
   private choose(): Choice | undefined {
     const { queue } = this.zone;
-    for (const { changeGroup } of this.bisector.all())
-      if (!queue.task(changeGroup.id)) this.bisector.forgive(changeGroup.id);
+    this.bisector.review((id) => queue.task(id)?.changeGroup);
     const suspects = this.suspectsGoNext ? this.chooseSuspects() : undefined;
     if (suspects && this.msUntilAffordable(suspects) === 0) return suspects;
 
@@ -144,7 +155,7 @@ export class ZoneWriter {
       this.checked(this.newBatch('bulk', isInnocent).fill(queue.tasks()), 'bulk');
     const urgent = this.newBatch('urgent', isInnocent).fill(queue.tasks(['move', 'removal']));
     if (urgent.tasks.length === 0) return suspects ?? everything() ?? this.chooseSuspects();
-    // Bulk work may be what the provider choked on.
+    // If the last write got no reply, its bulk work may be the cause, so the moves go alone.
     if (suspects || this.lastWriteWasLost) return this.checked(urgent, 'urgent');
     if (queue.sizeOf('bulk') <= FEW_GROUPS) {
       const riders = [...queue.tasks(['bulk'])].filter(({ changeGroup }) => !changeGroup.needsFreshRead);
@@ -167,19 +178,19 @@ export class ZoneWriter {
 
   private chooseSuspects(): Choice | undefined {
     const { queue } = this.zone;
-    for (let group; (group = this.bisector.next((id) => queue.task(id)?.changeGroup));) {
-      const ids = new Set(group);
-      const tasks = group.flatMap((id) => queue.task(id) ?? []);
+    for (let trial; (trial = this.bisector.next());) {
+      const ids = new Set(trial.ids);
+      const tasks = trial.ids.flatMap((id) => queue.task(id) ?? []);
       const urgency = tasks.some(({ priority }) => priority !== 'bulk') ? 'urgent' : 'bulk';
       const choice = this.checked(
-        this.newBatch(urgency, ({ changeGroup }) => ids.has(changeGroup.id), true).fill(tasks),
+        this.newBatch(urgency, ({ changeGroup }) => ids.has(changeGroup.id), trial).fill(tasks),
         urgency,
       );
-      if (choice) return { ...choice, group };
-      this.bisector.finish(group);
+      if (choice) return { ...choice, trial };
+      this.bisector.finish(trial);
       for (const { changeGroup } of tasks) {
         const reason = this.bisector.reasonFor(changeGroup.id);
-        // Without room it cannot be tried, so the old reason would never be checked again.
+        // A full zone keeps the change group from being tried, so its old refusal could never be checked again.
         if (this.zone.growthOf(changeGroup) > Math.max(0, this.zone.room)) this.bisector.forgive(changeGroup.id);
         else if (reason) this.bisector.refuse(changeGroup, reason);
       }
@@ -188,7 +199,7 @@ export class ZoneWriter {
     return undefined;
   }
 
-  private newBatch(urgency: Urgency, mayJoin: (task: Task) => boolean, isWhole = false): Batch {
+  private newBatch(urgency: Urgency, mayJoin: (task: Task) => boolean, trial?: Trial): Batch {
     const { providerClient, isMissing, diffContext } = this.host;
     const { rateLimiter, provider } = providerClient;
     const { requestLimits } = this.zone.zone;
@@ -198,10 +209,11 @@ export class ZoneWriter {
       urgency === 'bulk' ? rateLimiter.oneSecondsWorth() : {},
     );
     const zoneAllows = provider.ratesOf?.(this.zone.zone).available(urgency) ?? {};
-    const budget = isWhole ? requestLimits : combine(Math.min, requestLimits, affordable, zoneAllows);
+    // A trial is sent whole, so it waits for the rate limit instead of being cut to fit.
+    const budget = trial ? requestLimits : combine(Math.min, requestLimits, affordable, zoneAllows);
     const isDelayed = (task: Task): boolean => !mayJoin(task) && !this.bisector.reasonFor(task.changeGroup.id);
-    const needsFallback = ({ changeGroup }: Task): boolean => this.bisector.needsFallback(changeGroup.id);
-    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, needsFallback, isMissing, diffContext });
+    const isRemovalsOnly = trial?.isRemovalsOnly ?? false;
+    return new Batch({ zone: this.zone, provider, budget, mayJoin, isDelayed, isRemovalsOnly, isMissing, diffContext });
   }
 
   private checked(batch: Batch, urgency: Urgency): Choice | undefined {
@@ -210,11 +222,11 @@ export class ZoneWriter {
     return batch.tasks.length > 0 ? { batch, urgency } : undefined;
   }
 
-  private async send({ batch, urgency, group }: Choice, changeGroups: readonly ChangeGroup[]): Promise<void> {
+  private async send({ batch, urgency, trial }: Choice, changeGroups: readonly ChangeGroup[]): Promise<void> {
     const { host, zone } = this;
     host.providerClient.rateLimiter.spend(batch.load.total);
     if (this.freshlyRead.size > 0) for (const { name } of changeGroups) this.freshlyRead.delete(name);
-    this.suspectsGoNext = !group;
+    this.suspectsGoNext = !trial;
     if (urgency === 'bulk' || zone.queue.sizeOf('bulk') <= FEW_GROUPS || this.bulkServedAt === 0)
       this.bulkServedAt = host.clock.elapsed();
     const changes: Change[] = [];
@@ -225,15 +237,16 @@ export class ZoneWriter {
     } catch (error) {
       if (!(error instanceof ProviderError)) throw error;
       this.lastWriteWasLost = error.kind === 'unavailable';
-      if (error.kind === 'unavailable' || error.kind === 'stale') this.doubtful = changeGroups;
-      if (error.kind === 'stale') return this.recoverFromStale(batch.tasks, group, error);
-      if (error.kind === 'refused' || error.kind === 'full') return this.blame(batch.tasks, group, error);
+      if (error.kind === 'unavailable' || error.kind === 'stale') this.toReread = changeGroups;
+      if (error.kind === 'stale') return this.recoverFromStale(batch.tasks, trial, error);
+      if (error.kind === 'refused' || error.kind === 'full' || error.mayConcernOneRecord)
+        return this.blame(batch.tasks, trial, error);
       throw error;
     }
 
-    this.failures = this.blindStales = 0;
+    this.failures = this.unexplainedStales = 0;
     this.lastWriteWasLost = false;
-    if (group) this.bisector.finish(group);
+    this.bisector.noteAccepted(batch.tasks, trial);
     const now = host.clock.elapsed();
     const names = namesOf(changeGroups);
     host.onWritten(names, result.receipt);
@@ -253,30 +266,41 @@ export class ZoneWriter {
     }
   }
 
-  private async recoverFromStale(tasks: readonly Task[], group: Choice['group'], error: ProviderError): Promise<void> {
-    const hadChanged = await this.reread(this.doubtful, 'urgent');
-    this.doubtful = [];
-    // A precondition that keeps failing on what we have just read is a refusal by another name.
-    if (!hadChanged && ++this.blindStales > 1) return this.blame(tasks, group, error);
-    // Owners that keep colliding draw apart.
+  private async recoverFromStale(
+    tasks: readonly Task[],
+    trial: Trial | undefined,
+    error: ProviderError,
+  ): Promise<void> {
+    const hadChanged = await this.reread(this.toReread, 'urgent');
+    this.toReread = [];
+    // If a precondition keeps failing although the zone is as we read it, the provider is refusing the change.
+    if (!hadChanged && ++this.unexplainedStales > 1) return this.blame(tasks, trial, error);
+    // A random wait keeps two owners of a shared set from colliding again.
     if (++this.failures > 2)
       this.resumeAt = this.host.clock.elapsed() + backoffMs(this.host.clock, this.failures - 2, 10, 1000);
-    if (!this.host.persists && this.failures >= TRIES_BEFORE_GIVING_UP.stale) this.fatal = error;
+    if (!this.host.persists && this.failures >= TRIES_BEFORE_GIVING_UP.stale) this.endedBy = error;
   }
 
-  private blame(tasks: readonly Task[], group: Choice['group'], error: ProviderError): void {
+  /** Works out what to try after a request was refused for something in it. */
+  private blame(tasks: readonly Task[], trial: Trial | undefined, error: ProviderError): void {
+    const { bisector, host, zone } = this;
     const [only] = tasks;
     this.failures = 0;
-    if (group) this.bisector.finish(group);
-    if (!only || tasks.length > 1) return this.bisector.split(tasks);
-    if (error.kind === 'full' && this.zone.growthOf(only.changeGroup) > 0) this.holdGrowth(only.changeGroup, error);
-    else this.bisector.refuse(only.planned ?? only.changeGroup, error.message.replace(/\.$/, ''));
-    this.host.onIdle();
+    this.lastRefusal = error;
+    if (trial) bisector.noteRefused(trial);
+    // A denial is never by chance. Where CNAMEs are denied, the addresses that they should replace must go at once.
+    const deniesCnames = error.kind === 'denied' && !trial?.isRemovalsOnly && tasks.every(replacesAddressWithCname);
+    if (error.kind === 'denied' && (deniesCnames || tasks.length === 1)) host.observer.onFailure?.(zone.zone, error);
+    if (deniesCnames) return bisector.tryRemovalsOf(tasks);
+    if (!only || tasks.length > 1) return bisector.split(tasks, trial);
+    if (error.kind === 'full' && zone.growthOf(only.changeGroup) > 0) this.holdGrowth(only.changeGroup, error);
+    else bisector.refuse(only.planned ?? only.changeGroup, error.message.replace(/\.$/, ''));
+    host.onIdle();
   }
 
   private holdGrowth(changeGroup: ChangeGroup, error: ProviderError): void {
     const { zone, host } = this;
-    // Something smaller may still fit.
+    // A smaller change may still fit, so only this much growth is ruled out.
     zone.foundFullAt = zone.used + zone.growthOf(changeGroup) - 1;
     host.observer.onFailure?.(zone.zone, error);
     if (host.persists) this.growthResumesAt = host.clock.elapsed() + FULL_ZONE_RETRY_MS;
@@ -293,7 +317,7 @@ export class ZoneWriter {
     if (!(error instanceof ProviderError)) throw error;
     const { clock, observer, persists } = this.host;
     this.failures++;
-    if (!persists && this.failures >= TRIES_BEFORE_GIVING_UP[error.kind]) this.fatal = error;
+    if (!persists && this.failures >= TRIES_BEFORE_GIVING_UP[error.kind]) this.endedBy = error;
     // The rate limiter already waits out throttling.
     if (error.kind === 'throttled' || this.isStopping) return;
     observer.onFailure?.(this.zone.zone, error);
@@ -329,6 +353,13 @@ export class ZoneWriter {
     this.endWait = undefined;
     this.isIdle = false;
   }
+}
+
+function replacesAddressWithCname({ changeGroup: { changes } }: Task): boolean {
+  return (
+    changes.some(({ key, before }) => key.type === 'CNAME' && !before) &&
+    changes.some(({ key, before }) => isAddressType(key.type) && before)
+  );
 }
 
 function namesOf(changeGroups: readonly ChangeGroup[]): string[] {

@@ -238,6 +238,7 @@ const VALID: Record<string, (value: string) => boolean> = {
   A: isIPv4,
   AAAA: isIPv6,
   CNAME: (value) => /^\S+$/.test(value),
+  PTR: (value) => /^\S+$/.test(value),
   SRV: (value) => /^(\d+ ){3}\S+$/.test(value) && value.split(' ', 3).every((number) => Number(number) < 65_536),
   TXT: (value) => value.replace(TXT_STRING, (all, text) => (unescaped(text).length <= 255 ? '' : all)) === '',
 };

@@ -41,6 +41,23 @@ export interface Call {
  */
 export type Fault = AwsError | 'lost-reply' | 'cut-reply' | 'silence' | { body: string };
 
+/** A policy's `ForAllValues:StringLike` conditions on ChangeResourceRecordSets. A key that is left out allows all. */
+export interface IamConditions {
+  /** route53:ChangeResourceRecordSetsRecordTypes */
+  types?: string[];
+  /** route53:ChangeResourceRecordSetsNormalizedRecordNames: lower case, with no final dot. */
+  names?: string[];
+}
+
+const isLike = (value: string, patterns = ['*']): boolean =>
+  patterns.some((it) =>
+    new RegExp(`^${it.replace(/[.\\]/g, '\\$&').replaceAll('*', '.*').replaceAll('?', '.')}$`).test(value),
+  );
+
+function accessDenied({ principal, operation }: Call): AwsError {
+  return new AwsError(403, 'AccessDenied', `User: ${principal} is not authorized to perform: route53:${operation}`);
+}
+
 const ROUTES: [string, RegExp][] = [
   ['ListHostedZones', /^GET \/2013-04-01\/hostedzone$/],
   ['ListResourceRecordSets', /^GET \/2013-04-01\/hostedzone\/(\w+)\/rrset\/?$/],
@@ -102,6 +119,7 @@ export class FakeRoute53 {
   /** Every request, oldest first. It may be emptied. */
   readonly calls: Call[] = [];
   connections = 0;
+  conditions: IamConditions = {};
   /** Called as a request arrives, before it is served. */
   onCall: ((call: Call) => void) | undefined;
   /** Called once a batch is stored, before the reply. */
@@ -209,10 +227,7 @@ export class FakeRoute53 {
     if (operation === 'AssumeRole') return this.identities.assume(new URLSearchParams(body), headers);
     call.principal = this.identities.authenticate(headers);
     this.spend(this.requestBucket, 1);
-    if (this.denied.has(`${operation} *`) || this.denied.has(`${operation} ${zoneId}`)) {
-      const message = `User: ${call.principal} is not authorized to perform: route53:${operation}`;
-      throw new AwsError(403, 'AccessDenied', message);
-    }
+    if (this.denied.has(`${operation} *`) || this.denied.has(`${operation} ${zoneId}`)) throw accessDenied(call);
     switch (operation) {
       case 'ListHostedZones':
         return this.listZones(url.searchParams);
@@ -273,6 +288,10 @@ export class FakeRoute53 {
       parser.parse(body).ChangeResourceRecordSetsRequest.ChangeBatch.Changes.Change ?? []
     ).map(typed);
     call.changes = changes.length + changes.filter(({ Action }) => Action === 'UPSERT').length;
+    const { types, names } = this.conditions;
+    for (const { ResourceRecordSet: set } of changes)
+      if (!isLike(set.Type, types) || !isLike(set.Name.toLowerCase().replace(/\.$/, ''), names))
+        throw accessDenied(call);
     // A batch that goes on to be rejected has still spent its tokens.
     this.spend(this.changeBucket, call.changes);
     if (this.busy.has(zone)) {

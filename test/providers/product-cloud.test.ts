@@ -92,6 +92,20 @@ describe('Route 53', () => {
     await zone.expectSilence(objects);
   });
 
+  for (const routing of [{ 'aws-weight': '9', 'aws-health-check-id': 'abc' }, { 'aws-multi-value-answer': 'true' }])
+    it(`parks a set with ${Object.keys(routing)[0]} as a plain CNAME, and brings its routing back`, async (zone) => {
+      const annotations = { publish: 'service', 'set-identifier': 'blue', ...routing };
+      await zone.sync(service(['10.0.0.1'], { annotations }));
+      const routed = zone.aws.zone.dump();
+      await zone.sync(service([], { annotations }));
+      expect(zone.aws.zone.dump()).toEqual([
+        wireSet('cname-kafka.example.com.', 'TXT', [expect.stringContaining('parked-until')]),
+        wireSet('kafka.example.com.', 'CNAME', ['_poddns-parked.kafka.example.com.'], { TTL: 5 }),
+      ]);
+      await zone.sync(service(['10.0.0.1'], { annotations }));
+      expect([zone.aws.zone.dump(), zone.version()]).toEqual([routed, 3]);
+    });
+
   it('turns multivalue answers on and off, each in one request', async (zone) => {
     const addresses = ['10.0.0.1', '10.0.0.2'];
     await zone.sync(service(addresses));

@@ -47,8 +47,9 @@ describe.each(Object.entries(PROVIDERS))('%s', (provider, start) => {
     const one = service(['10.0.0.3']);
     await zone.sync(one);
     const live = [...brief(NEIGHBOURS), 'kafka A 10.0.0.3', 'kafka-0.kafka A 10.0.0.3', srvTo('kafka-0')];
-    expect(zone.data()).toEqual(sorted(...live, 'kafka-1.kafka A 203.0.113.123'));
-    expect(zone.values('a-kafka-1.kafka', 'TXT')).toEqual([expect.stringMatching(/parked-until=\d+,/)]);
+    expect(zone.data()).toEqual(sorted(...live, 'kafka-1.kafka CNAME _poddns-parked.kafka-1.kafka.example.com.'));
+    expect(zone.values('a-kafka-1.kafka', 'TXT')).toEqual([]);
+    expect(zone.values('cname-kafka-1.kafka', 'TXT')).toEqual([expect.stringMatching(/parked-until=\d+,/)]);
     await zone.expectSilence(one);
     await zone.sync(one, '--linger=0');
     expect(zone.data()).toEqual(sorted(...live));

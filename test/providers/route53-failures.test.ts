@@ -100,7 +100,7 @@ describe('denial', () => {
     const us = await lab.connect();
     aws.deny(WRITE, aws.zone);
     const sentence =
-      /example\.com \(Z\d+\); grant route53:ChangeResourceRecordSets to arn:aws:iam::\d+:user\/poddns\.$/;
+      /change of A records .* example\.com \(Z\d+\); check that arn:aws:iam::\d+:user\/poddns has route53:ChangeResourceRecordSets there, .* conditions/;
     await expectFailure(us.apply(create(address('pod', 1))), 'denied', sentence);
     const [, other] = await us.provider.listZones(us.caller);
     await us.provider.apply(other, [create({ ...address('pod', 1), name: 'pod.example.org' })], us.caller);
