@@ -7,7 +7,7 @@ import { trimPod } from '../../src/kube/trim.ts';
 import { READINESS_GATE } from '../../src/desired/objects.ts';
 import { runPoddns } from '../lab/poddns.ts';
 import { namespaceObject } from '../lab/workloads.ts';
-import { addressesOf, eventually, HOSTNAME, PARKED, RIGHTS, useCluster, type Scene } from '../support/scene.ts';
+import { addressesOf, eventually, HOSTNAME, RIGHTS, useCluster, type Scene } from '../support/scene.ts';
 
 const { scenario } = useCluster();
 
@@ -67,7 +67,7 @@ scenario('scaling down parks a name, which comes back with its pod; a restart wr
   await scene.scale('db', 2);
   await scene.answers('_main._tcp.db', srv('db-0.db', 'db-1.db'), 'SRV');
   await scene.scale('db', 1);
-  await scene.answers('db-1.db', PARKED);
+  await scene.parked('db-1.db');
   await scene.answers('db', first);
 
   await poddns.stop();
@@ -87,7 +87,7 @@ scenario('a parked name goes, with its marker, when --linger has passed', async 
   const poddns = await scene.start(['--linger=2s']);
   await scene.answers('db-1.db', second);
   await scene.scale('db', 1);
-  await poddns.logged(`-> ${PARKED}`);
+  await poddns.logged('park db-1.db.example.com');
   await eventually(async () => expect((await scene.records()).join('\n')).not.toContain('db-1'));
 });
 
@@ -117,7 +117,7 @@ scenario('hand-written slices and Endpoints are published without reading Pods o
 scenario('Pods and Nodes are watched only while a published Service needs them', async (scene) => {
   await scene.deploy('other', { replicas: 1, annotations: { [HOSTNAME]: undefined as never } });
   const [address] = addressesOf(await scene.deploy('db', { replicas: 1 }));
-  await scene.start();
+  await scene.start(['--linger=0']);
   await scene.answers('db-0.db', address);
   expect(requestsFor(scene, 'pods', 'list').map(({ query }) => query.get('labelSelector'))).toEqual(['app in (db)']);
   expect(requestsFor(scene, 'nodes', 'list')).toEqual([]);
@@ -254,7 +254,7 @@ scenario('more than a page of pods is read whole', async (scene) => {
   const pods = await scene.kubelet.waitForPods(scene.namespace, 'app=big', names.length);
   await api.post(scene.path('services'), {
     metadata: { name: 'big', annotations: { [HOSTNAME]: 'big.example.com', 'poddns/publish': 'pods' } },
-    spec: { clusterIP: 'None', selector: { app: 'big' } },
+    spec: { clusterIP: 'None', selector: { app: 'big' }, ports: [{ port: 9092 }] },
   });
   await scene.inSlices('big', addressesOf(pods));
   expect(await scene.run('sync')).toMatchObject({ code: 0, stderr: '' });
@@ -294,7 +294,7 @@ scenario('Services that arrive one by one need neither a list nor a watch each',
   await eventually(() => expect(openWatches(scene, 'pods')).toHaveLength(1));
   await scene.annotate('db0-0', { 'poddns/target': '192.0.2.1' }, 'pods');
   await scene.answers('db0-0.db0', '192.0.2.1');
-  expect(poddns.output()).not.toMatch(/ (delete|error|notice) |203\.0\.113/);
+  expect(poddns.output()).not.toMatch(/ (delete|park|error|notice) /);
 });
 
 scenario('--namespace needs only a Role and --cluster-id', async (scene) => {
@@ -326,7 +326,7 @@ scenario("another cluster's records are left alone, until they are claimed by na
 scenario("drift is repaired at --interval, and a person's records survive", async (scene) => {
   await scene.bind.nsupdate('add two.db.example.com 60 A 192.0.2.2');
   await scene.writeByHand('db', { one: '10.9.0.1', two: '10.9.0.2' });
-  await scene.start(['--interval=300ms']);
+  await scene.start(['--interval=300ms', '--linger=1s']);
   await scene.answers('one.db', '10.9.0.1');
   await scene.bind.nsupdate(['delete one.db.example.com A', 'add one.db.example.com 30 A 192.0.2.1']);
   await scene.answers('one.db', '10.9.0.1');

@@ -24,7 +24,7 @@ scenario('a watch that goes silent is replaced', async (scene) => {
   const poddns = await published(scene);
   proxy.silence();
   await scene.answers('db-0.db', await scene.move('db-0'));
-  expect(poddns.output()).not.toContain(' delete ');
+  expect(poddns.output()).not.toMatch(/ (delete|park) /);
 });
 
 scenario('a connection to the name server that goes silent is replaced', async (scene) => {
@@ -153,10 +153,10 @@ alone('after etcd is compacted past its watches, it lists again and finds what i
 
   proxy.mend();
   await scene.answers('db-0.db', moved);
-  await scene.answers('one.gone', []);
+  await scene.parked('one.gone');
   const lists = scene.apiRequests().filter(({ verb, resource }) => verb === 'list' && resource === 'services');
   expect(lists).toHaveLength(2);
-  expect(poddns.output()).not.toMatch(/delete \S*db\.|203\.0\.113/);
+  expect(poddns.output()).not.toMatch(/(delete|park) \S*db\./);
 });
 
 alone('it outlives a restart of the API server, writes nothing for it, and catches up', async (scene) => {

@@ -53,6 +53,7 @@ test.each([
   ['aaaa', 'AAAA', ['2001:db8::1'], ['100::']],
   ['cname', 'CNAME', ['one.example.net.'], ['two.example.net.']],
   ['_kafka._tcp', 'SRV', ['0 50 9092 a.example.net.'], ['0 50 9092 a.example.net.', '0 50 9092 b.example.net.']],
+  ['ptr', 'PTR', ['one.example.net.'], ['two.example.net.']],
   ['txt', 'TXT', ['say "hi" \\ żółć'], ['y'.repeat(600)]],
   ['*.wild', 'A', ['192.0.2.1'], ['192.0.2.2']],
 ])('creates, updates and deletes %s %s', async (host, type, one, two) => {

@@ -15,7 +15,7 @@ async function startSide(owner: string, network: string, bind: Bind, ttl: number
   const nextAddress = () => `${network}.${++hosts}`;
   const kubelet = track(await startKubelet(cluster, { addressesFor: () => [nextAddress()] }));
   await cluster.kubectl(['apply', '-f', 'docs/examples/shared-name.yaml']);
-  const flags = [...bind.flags, `--txt-owner-id=${owner}`, `--ttl=${ttl}`, '--interval=500ms'];
+  const flags = [...bind.flags, `--txt-owner-id=${owner}`, `--ttl=${ttl}`, '--interval=500ms', '--linger=2s'];
   return {
     cluster,
     kubelet,
@@ -74,11 +74,13 @@ test('two clusters share a name through DNS alone, and a dead one is purged', as
   expect(await bind.serial()).toBe(serial);
 
   await western.stop('SIGKILL');
+  const deadId = (await west.cluster.api.get('/api/v1/namespaces/kube-system')).metadata.uid.slice(0, 8);
   await west.kubelet.stop();
   await west.cluster.stop();
   await east.move('cassandra-0');
   await expectShared([await east.addresses(), both[1]], [east.srv(), west.srv(3)]);
-  expect(await runPoddns(['purge', '--yes', ...west.flags], { env: bind.env })).toMatchObject({ code: 0 });
+  const purge = ['purge', '--yes', `--cluster-id=${deadId}`, ...west.flags];
+  expect(await runPoddns(purge, { env: bind.env })).toMatchObject({ code: 0 });
   expect(await bind.query(NAME)).toEqual((await east.addresses()).sort());
   expect((await bind.dump()).filter((line) => line.includes('west'))).toEqual([]);
   expect(await ttls()).toEqual(['60']);

@@ -11,7 +11,6 @@ import { startDnsProxy, startProxy, type DnsProxy, type Proxy } from '../lab/pro
 import { namespaceObject, workload, type WorkloadOptions } from '../lab/workloads.ts';
 
 export const ZONE = 'example.com';
-export const PARKED = '203.0.113.123';
 export const HOSTNAME = 'external-dns.kubernetes.io/hostname';
 const PATIENCE = { timeoutMs: 90_000, intervalMs: 100 };
 const TEST_TIMEOUT_MS = 240_000;
@@ -164,6 +163,11 @@ export class Scene {
     return eventually(async () =>
       expect({ [name]: await this.bind.query(`${name}.${ZONE}`, type) }).toEqual({ [name]: [values].flat().sort() }),
     );
+  }
+
+  /** Waits until a name is parked, and so gives no address. */
+  parked(name: string): Promise<void> {
+    return this.answers(name, `_poddns-parked.${name}.${ZONE}.`);
   }
 
   /** The zone, without what it started with. */
