@@ -149,6 +149,93 @@ test.each([
   240_000,
 );
 
+/** Lets external-dns publish a Service, and returns it with the addresses that it wrote. */
+async function publishWithPeer(annotations: Record<string, string>, { replicas = 2, serviceSpec = {} } = {}) {
+  const all = { [`${ANNOTATION}/hostname`]: 'kafka.example.com', [`${ANNOTATION}/ttl`]: '60', ...annotations };
+  await cluster.apply(workload({ name: 'kafka', namespace, replicas, annotations: all, serviceSpec }));
+  await kubelet.waitForPods(namespace, 'app=kafka', replicas);
+  const peer = track(await startExternalDns(commandLine('old')));
+  await waitFor('its records', async () => (await bind.query('kafka.example.com')).length > 0);
+  await peer.idle();
+  return { peer, addresses: await addressLines() };
+}
+
+/** Steps 2 to 4 of the guide, after which every address that external-dns had must still be there. */
+async function expectTakeoverKeeps({ peer, addresses }: Awaited<ReturnType<typeof publishWithPeer>>) {
+  await succeed('sync', ...commandLine('old'));
+  expect((await succeed('diff', ...commandLine('old'))).stdout).toBe('No changes.\n');
+  await annotate(`${ANNOTATION}/controller=poddns`);
+  await peer.idle();
+  expect(await addressLines()).toEqual(expect.arrayContaining(addresses));
+  expect(await ownersOfKafka()).toEqual(new Set(['poddns-old']));
+}
+
+const OPT_IN = { 'poddns/hostname': 'kafka.example.com' };
+const NOT_HEADLESS = { clusterIP: undefined };
+const nodePort = { ...NOT_HEADLESS, type: 'NodePort', externalTrafficPolicy: 'Local' };
+
+test.each([
+  ['a target and no pod', { [`${ANNOTATION}/target`]: '192.0.2.7' }, { replicas: 0 }, /^192\.0\.2\.7$/],
+  [
+    'externalIPs on a load balancer',
+    OPT_IN,
+    { serviceSpec: { ...NOT_HEADLESS, type: 'LoadBalancer', externalIPs: ['192.0.2.8'] } },
+    /^192\.0\.2\.8$/,
+  ],
+  [
+    'externalIPs in place of an ExternalName',
+    OPT_IN,
+    {
+      replicas: 0,
+      serviceSpec: {
+        ...NOT_HEADLESS,
+        type: 'ExternalName',
+        externalName: 'db.example.net',
+        externalIPs: ['192.0.2.9'],
+      },
+    },
+    /^192\.0\.2\.9$/,
+  ],
+  ['access: private', { ...OPT_IN, [`${ANNOTATION}/access`]: 'private' }, { serviceSpec: nodePort }, /^192\.168\./],
+  ['access: public', { ...OPT_IN, [`${ANNOTATION}/access`]: 'public' }, { serviceSpec: nodePort }, /^198\.51\./],
+])('a Service with %s keeps the answer that external-dns gave', async (_, annotations, options, address) => {
+  const published = await publishWithPeer(annotations, options);
+  const theirs = await bind.query('kafka.example.com');
+  expect(theirs).toEqual(theirs.map(() => expect.stringMatching(address)));
+  await expectTakeoverKeeps(published);
+  expect(await bind.query('kafka.example.com')).toEqual(theirs);
+});
+
+test('a Service with a target keeps its name when its pods are not ready', async () => {
+  const published = await publishWithPeer({ [`${ANNOTATION}/target`]: '192.0.2.7' });
+  for (const pod of ['kafka-0', 'kafka-1']) await kubelet.setReady(namespace, pod, false);
+  await published.peer.idle();
+  await expectTakeoverKeeps(published);
+  await answers('kafka.example.com', '192.0.2.7');
+});
+
+test.each([
+  // external-dns takes an unknown value as the default.
+  [
+    'a value that poddns cannot read',
+    `${ANNOTATION}/endpoints-type`,
+    'HostPI',
+    ['kafka', 'kafka-0.kafka', 'kafka-1.kafka'],
+  ],
+  ['names that poddns does not publish', 'poddns/publish', 'service', ['kafka-0.kafka', 'kafka-1.kafka']],
+])('for a Service with %s, diff lists what external-dns still holds and exits 1', async (_, key, value, left) => {
+  const published = await publishWithPeer({ [key]: value });
+  await runPoddns(['sync', ...commandLine('old')]);
+  expect(await addressLines()).toEqual(published.addresses);
+  const { code, stdout } = await runPoddns(['diff', ...commandLine('old')]);
+  const listed = stdout.split('\n').filter((line) => line.includes('"old" still holds it'));
+  expect(listed.map((line) => /(\S+)\.example\.com/.exec(line)?.[1]).sort()).toEqual(left);
+  expect({ code, saysNoChanges: stdout.includes('No changes.') }).toEqual({ code: 1, saysNoChanges: false });
+
+  await annotate(`${key}-`);
+  await expectTakeoverKeeps(published);
+});
+
 const KEY = '--txt-encrypt-aes-key=0123456789abcdef0123456789abcdef';
 
 test.each([
