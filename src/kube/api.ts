@@ -1,3 +1,5 @@
+import type { Readable } from 'node:stream';
+
 export type Query = Readonly<Record<string, string | undefined>>;
 
 export interface ObjectMeta {
@@ -45,7 +47,7 @@ export interface Call {
   readonly body?: unknown;
   readonly contentType?: string | undefined;
   /** Asks for protobuf, which the server encodes several times faster than JSON. */
-  readonly decodeProtobuf?: ((bytes: Buffer) => unknown) | undefined;
+  readonly decodeProtobuf?: ((body: Readable) => Promise<unknown>) | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createInterface } from 'node:readline';
-import { text } from 'node:stream/consumers';
+import { json, text } from 'node:stream/consumers';
 import { checkServerIdentity, createSecureContext } from 'node:tls';
 import pLimit from 'p-limit';
 import { systemClock } from '../base/clock.ts';
@@ -73,9 +73,8 @@ export class HttpApi implements KubeApi {
     return withDeadline(systemClock, CALL_DEADLINE_MS, call.signal, async (signal) => {
       try {
         const response = await this.open({ ...call, signal });
-        const body = Buffer.concat((await response.toArray()) as Buffer[]);
         const decode = response.headers['content-type']?.startsWith(PROTOBUF) ? call.decodeProtobuf : undefined;
-        return (decode ? decode(body) : JSON.parse(body.toString())) as Reply;
+        return (await (decode ?? json)(response)) as Reply;
       } catch (error) {
         throw this.failure(error, signal);
       }

@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import pLimit from 'p-limit';
 import { ClusterError, type Collection, type KubeApi, type ObjectMeta, type Page, type Query } from './api.ts';
 
@@ -11,7 +12,7 @@ const NAMESPACES_AT_ONCE = 3;
 export interface Listing<Raw> {
   readonly collection: Collection;
   readonly query?: Query | undefined;
-  readonly decodeProtobuf?: ((bytes: Buffer, onItem: (raw: Raw) => void) => unknown) | undefined;
+  readonly decodeProtobuf?: ((body: Readable, onItem: (raw: Raw) => void) => Promise<unknown>) | undefined;
   /** For a cluster-wide collection: only these namespaces matter, and about this many objects are wanted from them. */
   readonly within?: { readonly namespaces: readonly string[]; readonly expected: number } | undefined;
 }
@@ -39,7 +40,7 @@ export async function listAll<Raw>(
         verb: 'list',
         collection: { ...collection, namespace },
         query: { ...query, limit: PAGE_SIZE, ...(metadata ? { continue: metadata.continue } : moment) },
-        decodeProtobuf: decodeProtobuf && ((bytes) => decodeProtobuf(bytes, onItem)),
+        decodeProtobuf: decodeProtobuf && ((body) => decodeProtobuf(body, onItem)),
         signal,
       });
       handlers.onPage();
