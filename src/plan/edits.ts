@@ -105,5 +105,7 @@ function priorityOf(changes: readonly Change[]): Priority {
     else dropsValue ||= new Set([...before.values, ...after.values]).size > after.values.length;
   }
   if (deletes) return creates ? 'move' : 'removal';
-  return dropsValue ? 'move' : 'bulk';
+  // A set that is missing behind its marker was cut short while parking or unparking, so clients are waiting for it.
+  const resumes = creates && changes.some(({ markerOf, before }) => markerOf && before);
+  return dropsValue || resumes ? 'move' : 'bulk';
 }
