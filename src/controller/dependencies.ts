@@ -1,6 +1,6 @@
 import { Groups } from '../base/groups.ts';
 
-/** Which names must be planned again when a Service or a hostname's holder changes. */
+/** Which names must be planned again when a Service, a hostname's holder or another name's records change. */
 export class Dependencies {
   private readonly namesBySubject = new Groups<string, string>();
   private readonly subjectsByName = new Map<string, readonly string[]>();

@@ -29,10 +29,11 @@ export class HostnameArbiter {
     const before = this.holders.get(hostname);
     const specs = this.desired.specsFor(hostname);
     if (!before && specs.size === 0) return false;
-    const { namespaceDomains } = this.desired.settings;
-    // A Service that may not use the hostname must not keep out one that may.
-    const allowed = [...specs].filter(({ service }) => !ruleAgainst(hostname, 'A', service.namespace, namespaceDomains));
-    const holder = strongest(allowed, hostname, owners);
+    const holder = strongest(
+      [...specs].filter((spec) => this.takesHostname(spec)),
+      hostname,
+      owners,
+    );
     if (holder) this.holders.set(hostname, holder);
     else this.holders.delete(hostname);
     return before?.service.namespace !== holder?.service.namespace || before?.config.shared !== holder?.config.shared;
@@ -60,12 +61,18 @@ export class HostnameArbiter {
     return objections;
   }
 
+  /** A Service that may not use its hostname must not keep out one that may. */
+  private takesHostname({ holdsHostname, hostname, service }: HostnameSpec): boolean {
+    return holdsHostname && !ruleAgainst(hostname, 'A', service.namespace, this.desired.settings.namespaceDomains);
+  }
+
   /** The spec of another namespace whose hostname keeps this one from publishing `name`. */
   private blockerOf(spec: HostnameSpec, name: string, owners: ExistingOwners): HostnameSpec | undefined {
-    const blocker = this.blockerOfHostname(spec, owners);
-    if (blocker || (spec.holdsHostname && name === spec.hostname)) return blocker;
+    const takesHostname = this.takesHostname(spec);
+    const blocker = takesHostname ? this.blockerOfHostname(spec, owners) : undefined;
+    if (blocker || (takesHostname && name === spec.hostname)) return blocker;
     for (let above = name; above; above = parentOf(above)) {
-      if (spec.holdsHostname && above === spec.hostname) break;
+      if (takesHostname && above === spec.hostname) break;
       const holder = this.holderAbove(above, owners);
       if (!holder) continue;
       if (mayCoexist(holder, spec)) break;
@@ -78,7 +85,6 @@ export class HostnameArbiter {
   }
 
   private blockerOfHostname(spec: HostnameSpec, owners: ExistingOwners): HostnameSpec | undefined {
-    if (!spec.holdsHostname) return undefined;
     const rival = this.holders.get(spec.hostname);
     // A rival that is itself kept out from above holds nothing.
     if (rival && !mayCoexist(rival, spec) && !this.blockerAbove(rival, owners)) return rival;
@@ -90,7 +96,10 @@ export class HostnameArbiter {
       const holder = this.holderAbove(above, owners);
       if (!holder) continue;
       if (holder.service.namespace === spec.service.namespace) break;
-      if (!owners.isEstablished(spec) && outranks(holder, spec, owners)) return holder;
+      // A hostname is held by a namespace, so any of its Services that came first speaks for the others.
+      const cameFirst = (it: HostnameSpec): boolean =>
+        it.service.namespace === spec.service.namespace && (owners.isEstablished(it) || !outranks(holder, it, owners));
+      if (!cameFirst(spec) && ![...this.desired.specsFor(spec.hostname)].some(cameFirst)) return holder;
     }
     return undefined;
   }

@@ -78,12 +78,19 @@ export function ownershipOf(key: SetKey, askers: readonly ServiceKey[], lookup: 
  * as a CNAME at `cname-kafka`, only moves the marker to the reserved name, where no Service can publish.
  */
 function chooseMarkerName(
-  { name, type }: SetKey,
+  { name, type, setIdentifier }: SetKey,
   { owner, contents, mayWriteAt }: Lookup,
   valuesAt: (at: string) => readonly MarkerValue[],
 ): string | undefined {
+  // Markers with and without a set identifier cannot share a name. One that marks a set goes when that set does.
+  const isOtherKindOfOrphan = (marker: RecordSet): boolean => {
+    const marked = { name, type, setIdentifier: marker.setIdentifier };
+    return !marker.setIdentifier !== !setIdentifier && !contents.get(marked) && !contents.ownedSetOf(marked);
+  };
   const isInTheWay = (set: RecordSet): boolean =>
-    set.type === 'CNAME' || set.type === 'NS' || (set.type === 'TXT' && set.values.some((value) => !owner.read(value)));
+    set.type === 'TXT'
+      ? set.values.some((value) => !owner.read(value)) || isOtherKindOfOrphan(set)
+      : set.type === 'CNAME' || set.type === 'NS';
   const choices = owner.markerNames.choicesFor(name, type, mayWriteAt);
   return choices.find((it) => valuesAt(it).length > 0) ?? choices.find((it) => !contents.at(it).some(isInTheWay));
 }

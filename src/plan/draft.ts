@@ -2,7 +2,7 @@ import type { Notice } from '../desired/notice.ts';
 import type { WantedSet } from '../desired/merge.ts';
 import type { ServiceKey } from '../desired/objects.ts';
 import { keyOf, recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
-import type { Lookup, MarkerValue } from '../ownership/ownership.ts';
+import type { Lookup } from '../ownership/ownership.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
 import { STAY, type DeletionDecision } from './deletion.ts';
 import { bareKey, Edits, type StoredForm } from './edits.ts';
@@ -94,10 +94,6 @@ export class Draft {
     if (policy === 'sync' || (policy === 'upsert-only' && what === 'update')) return false;
     this.skip('policy', service, key, `--policy=${policy} allows no ${what}`);
     return true;
-  }
-
-  dropMarkerValues(key: SetKey, values: readonly MarkerValue[]): void {
-    for (const { marker, value } of values) this.editsFor(key).editMarker(marker, key, { drop: [value] });
   }
 
   /** A set with these values as the provider would store it, or undefined after saying why it cannot. */

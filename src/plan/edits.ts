@@ -10,6 +10,7 @@ import {
   type SetKey,
 } from '../dns/record-set.ts';
 import { MARKER_TTL } from '../ownership/marker.ts';
+import type { MarkerValue } from '../ownership/ownership.ts';
 import type { Action, Priority, ChangeGroup } from './plan.ts';
 import type { ZoneContents } from '../ownership/zone-contents.ts';
 import type { WantedName } from './wanted-name.ts';
@@ -63,6 +64,10 @@ export class Edits {
         : undefined;
     this.put({ key, before, after, markerOf: bareKey(markerOf) });
     return before !== after;
+  }
+
+  dropMarkerValues(markerOf: SetKey, values: readonly MarkerValue[]): void {
+    for (const { marker, value } of values) this.editMarker(marker, markerOf, { drop: [value] });
   }
 
   /** Whether it leaves new data at the name. */

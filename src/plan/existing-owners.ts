@@ -15,7 +15,10 @@ export function existingOwnersIn(router: ZoneRouter<PlanZone>): ExistingOwners {
     isApex: (name) => router.isApex(name),
     isEstablished({ service, hostname }) {
       for (const { contents } of router.routeOf(hostname).enclosing)
-        for (const name of contents?.namesMarkedFor(service.key) ?? []) if (isWithin(name, hostname)) return true;
+        for (const names of contents
+          ? [contents.namesMarkedFor(service.key), contents.migratingNames(service.key)]
+          : [])
+          for (const name of names) if (isWithin(name, hostname)) return true;
       return owns(hostname, service.namespace);
     },
   };

@@ -50,7 +50,7 @@ export function planRelease(name: string, ownedSets: readonly OwnedSet[], contex
       const isFree = context.contents.at(usual).length === 0;
       const edits = draft.editsFor(key);
       edits.setData(key, current);
-      draft.dropMarkerValues(key, ours);
+      edits.dropMarkerValues(key, ours);
       const add = formatClaim({ owner: to, resource: claim.resource });
       edits.editMarker({ ...owned.marker, name: isFree ? usual : owned.marker.name }, key, {
         drop: [],

@@ -41,16 +41,14 @@ export function parkInPlace(draft: Draft, owned: OwnedSet, ownership: Ownership,
     values.length === current.values.length ? current : recordSet(current, current.ttl, values, current.properties);
   const share = claim.share && shareOf(claim.share.ttl, values);
   if (writeParked(draft, after, marker, ours, share, decision))
-    draft
-      .editsFor(key)
-      .actions.push({
-        kind: 'park',
-        service: decision.service,
-        key,
-        before: current,
-        after,
-        reason: describe(decision),
-      });
+    draft.editsFor(key).actions.push({
+      kind: 'park',
+      service: decision.service,
+      key,
+      before: current,
+      after,
+      reason: describe(decision),
+    });
   return true;
 }
 
@@ -72,7 +70,7 @@ export function parkAsCname(draft: Draft, leaving: readonly Leaving[]): boolean 
     edits.needsFreshRead ||= !ownership.current;
     if (owned.key.type === 'CNAME' && !owned.key.setIdentifier) continue;
     edits.setData(owned.key, undefined);
-    draft.dropMarkerValues(owned.key, ownership.ours);
+    edits.dropMarkerValues(owned.key, ownership.ours);
   }
   // Other owners may have added to these sets, so they may replace the CNAME when they have a pod.
   const isOpen = leaving.some(({ owned }) => owned.claim.share ?? owned.key.setIdentifier);

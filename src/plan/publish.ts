@@ -82,8 +82,7 @@ function mayTakeFromNeighbour(draft: Draft, wanted: WantedSet): boolean {
   // A held Service may have true values in the set, which only its inputs can show.
   const isUnread = kind === 'stay' || kind === 'hold';
   draft.isUndecided ||= isUnread || kind === 'confirm';
-  if (namespaceOf(owned.service) === namespaceOf(service) || (wanted.shared && owned.claim.share))
-    return !isUnread;
+  if (namespaceOf(owned.service) === namespaceOf(service) || (wanted.shared && owned.claim.share)) return !isUnread;
   if (kind === 'confirm' || kind === 'delete') return kind === 'delete';
   // The other namespace's set must still be parked, or reported as held.
   draft.yielded.push(owned);
@@ -155,7 +154,7 @@ function write(draft: Draft, wanted: WantedSet, ownership: Ownership, { data, sh
   const key = bareKey(wanted);
   const edits = draft.editsFor(key);
   const changedData = edits.setData(key, data);
-  draft.dropMarkerValues(key, adoptable);
+  edits.dropMarkerValues(key, adoptable);
   const changedMarker =
     markerKey && edits.editMarker(markerKey, key, { drop: ours.map(({ value }) => value), add, data });
 

@@ -54,7 +54,7 @@ export function remove(
     : current && afterLeaving(current, claimsOf(leaving), claimsOf(rivals));
   const edits = draft.editsFor(key);
   const kind = !edits.setData(key, after) ? 'marker' : after ? 'update' : 'delete';
-  draft.dropMarkerValues(key, leaving);
+  edits.dropMarkerValues(key, leaving);
   edits.actions.push({ kind, service, key, before: current, after, reason, predicted });
 }
 
@@ -62,6 +62,6 @@ function dropOrphan(draft: Draft, { key, service }: OwnedSet, { current, ours }:
   const edits = draft.editsFor(key);
   if (!current) edits.setData(key, undefined);
   edits.needsFreshRead = true;
-  draft.dropMarkerValues(key, ours);
+  edits.dropMarkerValues(key, ours);
   edits.actions.push({ kind: 'marker', service, key, reason: 'its record is gone, so the marker is removed' });
 }

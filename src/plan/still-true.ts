@@ -6,7 +6,7 @@ import { namingOf } from '../desired/naming.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import { isAddressType, reverseNameOf } from '../dns/addresses.ts';
-import { firstLabelOf } from '../dns/names.ts';
+import { firstLabelOf, parentOf } from '../dns/names.ts';
 import { srvTargetOf, type RecordSet, type SetKey } from '../dns/record-set.ts';
 
 // Doubt may keep a name, never an address. These rules say which stored values a Service in doubt keeps.
@@ -81,17 +81,27 @@ function isTargetTrue(question: Question, target: string, isCovered: boolean): b
 }
 
 /** Whether the endpoint could be the one that put the address at this name. */
-function mayBeAt({ state, key, isMarked }: Question, resolved: ResolvedEndpoint, address: string): boolean {
+function mayBeAt({ state, key, isMarked, desired }: Question, resolved: ResolvedEndpoint, address: string): boolean {
   if (key.type === 'SRV' || isPooled(state, key)) return true;
   const { endpoint, pod } = resolved;
   const known = hasName(state, resolved, key.name);
   if (known !== undefined) return known;
   // An address can pass to another pod of the same Service. `db-0` is never the name of the pod `db-1`.
+  const podName = endpoint.hostname ?? pod?.hostname ?? endpoint.podName ?? '';
   const [stem, ordinal] = splitOrdinal(firstLabelOf(key.name));
-  const [podStem, podOrdinal] = splitOrdinal(endpoint.hostname ?? pod?.hostname ?? endpoint.podName ?? '');
+  const [podStem, podOrdinal] = splitOrdinal(podName);
   if (stem !== undefined && stem === podStem && ordinal !== podOrdinal) return false;
-  // Under another Service's marker, the address may be one that a dead pod of that Service left behind.
-  return isMarked || (endpoint.address === address && state.specs.some((spec) => roleAskedFor(spec, key.name, 'CNAME')));
+  if (isMarked) return true;
+
+  // The marker names another Service, whose dead pod may have left the address behind. So the name itself must speak
+  // for this pod. A node's address or a target says nothing, since it may be the other Service's as well.
+  if (endpoint.address !== address) return false;
+  if (state.config.podNames) return state.specs.some((spec) => roleAskedFor(spec, key.name, 'CNAME'));
+  let hostname = parentOf(key.name);
+  while (hostname && desired.specsFor(hostname).size === 0) hostname = parentOf(hostname);
+  const ownPart = key.name.slice(0, -hostname.length);
+  const mentionsPod = ownPart.includes(podName) || /\d+(?=[.-])/.exec(ownPart)?.[0] === (podOrdinal ?? '');
+  return mentionsPod && state.specs.some((spec) => spec.hostname === hostname);
 }
 
 /** Undefined if the Service's templates cannot tell. */

@@ -22,7 +22,7 @@ export interface WantedName {
   readonly isWaiting: boolean;
   readonly skips: readonly Skip[];
   readonly notices: readonly Notice[];
-  /** Services and hostnames, a change to which can change it even though its own candidates do not. */
+  /** Services and names, a change to which can change it even though its own candidates do not. */
   readonly dependsOn: readonly string[];
 }
 

@@ -122,7 +122,10 @@ export class Changes {
     const fresh = dice.chance(0.15)
       ? { name: srvNameOf(dice.pick(HOSTNAMES)), type: 'SRV' }
       : { name: this.randomName(), type: dice.pick(['A', 'A', 'AAAA', 'CNAME', 'MX', 'TXT']) };
-    const { name, type, setIdentifier } = { setIdentifier: undefined, ...((dice.chance(0.5) && dice.pick(existing)) || fresh) };
+    const { name, type, setIdentifier } = {
+      setIdentifier: undefined,
+      ...((dice.chance(0.5) && dice.pick(existing)) || fresh),
+    };
     // With no preconditions, an edit between the check and the write cannot be seen in time.
     if (!name.endsWith(zone.zone.name) || (dns.kind !== 'conditional' && dns.isBeingWritten(name))) return;
     const key = { name, type, setIdentifier };

@@ -152,7 +152,13 @@ export class Cluster {
     this.usedAddresses.add(pod.ip);
     const [namespace, app] = service.split('/');
     this.pods.set(service, (this.pods.get(service) ?? new Map()).set(name, pod));
-    const metadata = { name: podObjectName(pod), namespace, uid, labels: { app }, annotations: prefixed({ target, txt }) };
+    const metadata = {
+      name: podObjectName(pod),
+      namespace,
+      uid,
+      labels: { app },
+      annotations: prefixed({ target, txt }),
+    };
     const containers = [{ ports: [{ containerPort: PORT, hostPort: HOST_PORT }] }];
     this.api.put('pods', { metadata, spec: { nodeName: node, containers }, status: { hostIP: hostIpOf(node) } });
     this.reslice(service);

@@ -244,7 +244,10 @@ class History {
     const goOn = retries
       ? writes.length > MOST_RETRIES_IN_A_ROUND || (world.dns.kind !== 'stepwise' && versions() !== before)
       : writes.length > 0;
-    return [...new Verdict(world, referee, writer.notices).differences(), ...(goOn ? [`writes go on (${writes.length})`] : [])];
+    return [
+      ...new Verdict(world, referee, writer.notices).differences(),
+      ...(goOn ? [`writes go on (${writes.length})`] : []),
+    ];
   }
 
   private async restartSilently(): Promise<void> {
@@ -277,7 +280,9 @@ class History {
     if (world.dice.chance(0.5)) this.restartAlone();
     await world.pass(15_000);
     const after = verdict().records();
-    referee.violations.push(...before.filter((it) => !after.includes(it)).map((it) => `doubt lost a true value: ${it}`));
+    referee.violations.push(
+      ...before.filter((it) => !after.includes(it)).map((it) => `doubt lost a true value: ${it}`),
+    );
     for (let left = world.dice.between(1, 4); left > 0; left--) changes.changePod(service);
     changes.changePod();
     if (referee.violations.length === 0) await this.awaitQuiet();

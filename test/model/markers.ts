@@ -4,7 +4,8 @@ import type { StoredZone } from './dns-service.ts';
 export const fieldOf = (claim: string | undefined, field: string) =>
   new RegExp(`external-dns/${field}=([^,]*)`).exec(claim ?? '')?.[1];
 export const serviceIn = (claim: string | undefined) => /resource=service\/([^,]*)/.exec(claim ?? '')?.[1];
-export const isOurClaim = (value: string) => fieldOf(value, 'owner') === 'poddns-main' && fieldOf(value, 'cluster') === 'c1';
+export const isOurClaim = (value: string) =>
+  fieldOf(value, 'owner') === 'poddns-main' && fieldOf(value, 'cluster') === 'c1';
 /** Whether external-dns wrote it under our id, for a Service. */
 export const isHandedOver = (value: string) => fieldOf(value, 'owner') === 'main' && serviceIn(value) !== undefined;
 export const isParking = (set: RecordSet | undefined) => set?.values[0] === `_poddns-parked.${set?.name}.`;

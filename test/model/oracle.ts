@@ -78,7 +78,8 @@ export function podNamesOf(service: ModelService, hostname: string, pod: ModelPo
 export function contributionsOf(cluster: Cluster, service: ModelService, hostname: string): Contribution[] {
   const { annotations } = service;
   const all: Contribution[] = [];
-  const add = (name: string, type: string, value: string, ready = true) => all.push({ name, type, value, service, ready });
+  const add = (name: string, type: string, value: string, ready = true) =>
+    all.push({ name, type, value, service, ready });
   const addTarget = (name: string, typed: string, ready = true) => {
     const target = (annotations.resolve && cluster.answers.get(typed)) || typed;
     if (cluster.answers.has(target)) add(name, 'CNAME', `${target}.`, ready);
@@ -118,7 +119,12 @@ export function setsOf(all: readonly Contribution[], view: View = { minTtl: 0, a
       // Sets with and without an identifier cannot share a name, so the oldest Service decides.
       return identifiers
         .filter((identifier) => !identifier === !identifiers[0])
-        .flatMap((identifier) => merged(ofType.filter((it) => identifierOf(it) === identifier), view));
+        .flatMap((identifier) =>
+          merged(
+            ofType.filter((it) => identifierOf(it) === identifier),
+            view,
+          ),
+        );
     });
     const others = sets.filter(({ type }) => type !== 'CNAME');
     return others.length > 0 ? others : sets;
@@ -146,7 +152,13 @@ function merged(group: readonly Contribution[], { minTtl, admits }: View): Expec
 
 /** Every address and DNS name that the cluster gives a Service through `pods`, whatever it asks for. */
 export function inputsOf(cluster: Cluster, service: ModelService, pods: readonly ModelPod[]): string[] {
-  const ofPods = pods.flatMap(({ ip, ipv6, target, node }) => [ip, ipv6, target, hostIpOf(node), cluster.nodes.get(node)]);
+  const ofPods = pods.flatMap(({ ip, ipv6, target, node }) => [
+    ip,
+    ipv6,
+    target,
+    hostIpOf(node),
+    cluster.nodes.get(node),
+  ]);
   return [service.annotations.target, ...ofPods]
     .flatMap((input) => [input, cluster.answers.get(input ?? '')])
     .filter((input) => input !== undefined);

@@ -59,7 +59,11 @@ export class Referee {
   editByHand(zone: StoredZone, key: SetKey, values: readonly string[]): void {
     const { markers } = this;
     this.world.note(`someone in ${zone.zone.id}: ${keyOf(key)} = [${values.join(' | ')}]`);
-    const edit = { key, before: zone.sets.get(keyOf(key)), after: values[0] ? { ...key, ttl: 300, values } : undefined };
+    const edit = {
+      key,
+      before: zone.sets.get(keyOf(key)),
+      after: values[0] ? { ...key, ttl: 300, values } : undefined,
+    };
     zone.set(key, edit.after);
     this.tenancy.noteEdits(zone.zone.id, [edit], undefined);
     for (const value of values) this.typedIn.add(`${key.name} ${value}`);
@@ -103,7 +107,11 @@ export class Referee {
     return (request.find(({ key }) => keyOf(key) === id)?.before ?? zone.sets.get(id))?.values[0];
   }
 
-  private promiseBrokenBy(zone: StoredZone, { key, before, after }: Edit, request: readonly Edit[]): string | undefined {
+  private promiseBrokenBy(
+    zone: StoredZone,
+    { key, before, after }: Edit,
+    request: readonly Edit[],
+  ): string | undefined {
     const { markers, policy } = this;
     const data = markers.markedBy(key) ?? key;
     const earlier = this.markerBefore(zone, data, request) ?? '';
@@ -134,7 +142,12 @@ export class Referee {
   }
 
   /** Judges a deletion among the steady Service's records. */
-  private lossIn(zone: StoredZone, { key, before, after }: Edit, request: readonly Edit[], host: Host): string | undefined {
+  private lossIn(
+    zone: StoredZone,
+    { key, before, after }: Edit,
+    request: readonly Edit[],
+    host: Host,
+  ): string | undefined {
     const { dns, timeline } = this.world;
     if (after || key.type === 'TXT' || !isUnder(key.name, STEADY.hostname)) return undefined;
     const refusals = dns.requests.filter(

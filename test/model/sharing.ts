@@ -180,7 +180,8 @@ class Sharing {
       // An owner that has a pod replaces the parking CNAME of a shared name, whoever wrote it.
       const isOpen = (claim: string) => key.name === `cname-${HOSTNAME}` && fieldOf(claim, 'parked-until');
       if (removed.some((it) => isOthers(it) && isOpen(it))) this.seen.add("another owner's parking replaced");
-      if (added.some(isOthers) || removed.some((it) => isOthers(it) && !isOpen(it))) fail("another owner's claim changed");
+      if (added.some(isOthers) || removed.some((it) => isOthers(it) && !isOpen(it)))
+        fail("another owner's claim changed");
       return;
     }
     if (after && this.claimsOn(key).length === 0) fail('a record lacks its marker');
@@ -196,12 +197,14 @@ class Sharing {
       const isLive = this.claimsOn(key).some(
         (claim) => fieldOf(claim, 'owner') === `poddns-${other.id}` && !fieldOf(claim, 'parked-until'),
       );
-      const wasOthers = (value: string) => (value === PROXY ? this.listedBy(other, key, [value]).length > 0 : other.placed.has(value));
+      const wasOthers = (value: string) =>
+        value === PROXY ? this.listedBy(other, key, [value]).length > 0 : other.placed.has(value);
       if (!isLive || !removed.some(wasOthers)) continue;
       // A full set makes room for a newcomer, but only from an owner that has more than its share.
       const share = Math.floor(this.maxValues / this.members.length);
       const makesRoom = added.length > 0 && after!.values.length >= this.maxValues;
-      if (makesRoom && this.listedBy(other, key, after!.values).length >= share) this.seen.add('room made for a newcomer');
+      if (makesRoom && this.listedBy(other, key, after!.values).length >= share)
+        this.seen.add('room made for a newcomer');
       else fail(`a value of ${other.id} was lost`);
     }
     for (const value of removed) for (const { placed } of this.members) placed.delete(value);
@@ -244,7 +247,9 @@ class Sharing {
     }
     const pods = this.members.flatMap(({ cluster }) => (cluster.services.has(SERVICE) ? cluster.podsOf(SERVICE) : []));
     const wanted = pods.map(({ name, ip, target }) => `${name}.${HOSTNAME} ${target ?? ip}`).sort();
-    const found = [...zone.sets.values()].filter(({ name, type }) => type === 'CNAME' || (type === 'A' && name !== HOSTNAME));
+    const found = [...zone.sets.values()].filter(
+      ({ name, type }) => type === 'CNAME' || (type === 'A' && name !== HOSTNAME),
+    );
     const published = found.map(({ name, values }) => `${name} ${values}`).sort();
     if (wanted.join() !== published.join()) problems.push(`the pod names are [${published}], not [${wanted}]`);
     return problems;

@@ -81,7 +81,9 @@ export class Tenancy {
 
   /** Whether the namespace has a marker at or under the hostname now. */
   hasMarkers(namespace: string, hostname: string): boolean {
-    return [...this.open.values()].some(({ name, service }) => namespaceIn(service) === namespace && isUnder(name, hostname));
+    return [...this.open.values()].some(
+      ({ name, service }) => namespaceIn(service) === namespace && isUnder(name, hostname),
+    );
   }
 
   private holderAgainst(name: string, namespace: string, host: Host): Ask | undefined {
@@ -94,14 +96,19 @@ export class Tenancy {
       // The holder of a hostname above may keep this one's Service out.
       if (this.asks.some((it) => isOwn(it) && it.hostname !== hostname && isUnder(hostname, it.hostname))) return false;
       const under = this.stays.filter((it) => isUnder(it.name, hostname));
-      if (under.some((it) => isOwn(it) && (!it.end || !(it.end.remover === host || wasBefore(it.end.at))))) return false;
+      if (under.some((it) => isOwn(it) && (!it.end || !(it.end.remover === host || wasBefore(it.end.at)))))
+        return false;
 
       const its = under.filter((it) => it.service === service);
-      const isFirstAsk = !this.asks.some((it) => it.service === service && it.hasEnded && isUnder(it.hostname, hostname));
-      const knowsAsk = wasBefore(ask.since) || (isFirstAsk && its.some((it) => it.writer === host && it.from > ask.since));
-      const isEstablished = its.some((it) => !it.end && (it.writer === host || it.from === 0));
+      const isFirstAsk = !this.asks.some(
+        (it) => it.service === service && it.hasEnded && isUnder(it.hostname, hostname),
+      );
+      const knowsAsk =
+        wasBefore(ask.since) || (isFirstAsk && its.some((it) => it.writer === host && it.from > ask.since));
+      const hadMarkerBefore = ({ since }: Ask) =>
+        its.some((it) => !it.end && ((it.writer === host && it.from < since) || it.from === 0));
       const rivals = this.asks.filter((it) => isOwn(it) && isUnder(name, it.hostname));
-      return knowsAsk && (isEstablished || rivals.every(({ createdAt }) => createdAt > ask.createdAt));
+      return knowsAsk && rivals.every((rival) => rival.createdAt > ask.createdAt || hadMarkerBefore(rival));
     });
   }
 }

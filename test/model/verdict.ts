@@ -2,7 +2,25 @@ import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts'
 import { hasOrdinal, namespaceIn, type ModelService } from './cluster.ts';
 import { excludes, type StoredZone } from './dns-service.ts';
 import { fieldOf, isHandedOver, isOurClaim, isParking, serviceIn } from './markers.ts';
-import { BAD_TARGET, contributionsOf, givesAddress, hasTypo, HOSTNAMES, hostnamesOf, inputsOf, isInDoubt, isPrivate, isUnder, mayUse, podNamesOf, setsOf, targetIn, type Contribution, type Expected } from './oracle.ts';
+import {
+  BAD_TARGET,
+  contributionsOf,
+  givesAddress,
+  hasTypo,
+  HOSTNAMES,
+  hostnamesOf,
+  inputsOf,
+  isInDoubt,
+  isPrivate,
+  isUnder,
+  mayUse,
+  podNamesOf,
+  setsOf,
+  targetIn,
+  TEMPLATES,
+  type Contribution,
+  type Expected,
+} from './oracle.ts';
 import { STEADY, type Referee } from './referee.ts';
 import type { World } from './world.ts';
 
@@ -79,10 +97,14 @@ export class Verdict {
 
   private hasPartIn(service: ModelService, name: string): boolean {
     const pods = this.world.cluster.podsOf(service.key);
+    // With a bad template, the pods' names may be those of any template under the hostname.
+    const withTemplate = (template: string | undefined) => ({ ...service, annotations: { 'pod-name': template } });
+    const isUnknown = service.annotations['pod-name']?.includes('{nope}');
+    const spellings = isUnknown ? TEMPLATES.filter((it) => it.endsWith('{hostname}')).map(withTemplate) : [service];
     return hostnamesOf(service).some(
       (hostname) =>
         name.replace(/^_pg\._tcp\./, '') === hostname ||
-        pods.some((pod) => podNamesOf(service, hostname, pod).includes(name)),
+        pods.some((pod) => spellings.some((it) => podNamesOf(it, hostname, pod).includes(name))),
     );
   }
 
@@ -112,21 +134,35 @@ export class Verdict {
     const { tenancy, domains, seen } = this.referee;
     let all: Holders[] = [{ [STEADY.hostname]: namespaceIn(STEADY.service) }];
     for (const hostname of HOSTNAMES) {
-      const askers = this.services.filter((it) => hostnamesOf(it).includes(hostname)).map(({ key }) => namespaceIn(key));
+      const askers = this.services
+        .filter((it) => hostnamesOf(it).includes(hostname))
+        .map(({ key }) => namespaceIn(key));
       const allowed = askers.filter((namespace) => mayUse(domains, namespace, hostname));
       const namespaces = [...new Set(allowed)];
       if (allowed.length < askers.length) seen.add('hostname outside its domains');
       if (namespaces.length > 1) seen.add('contested hostname');
       if (allowed.length > namespaces.length) seen.add('merged Services');
       all = all.flatMap((holders) => {
-        const above = holders[HOSTNAMES.find((it) => it !== hostname && isUnder(hostname, it)) ?? ''];
+        const parent = HOSTNAMES.find((it) => it !== hostname && isUnder(hostname, it)) ?? '';
+        const above = holders[parent];
         if (above && namespaces.length > 0) seen.add('nested hostnames');
-        const choices = namespaces.filter((it, index) => index === 0 || it === above || tenancy.hasMarkers(it, hostname));
-        const mayBeEmpty = namespaces.length === 0 || (above && !namespaces.includes(above));
+        const choices = namespaces.filter(
+          (it, index) => index === 0 || it === above || tenancy.hasMarkers(it, hostname),
+        );
+        const mayBeEmpty =
+          namespaces.length === 0 ||
+          (above &&
+            !namespaces.includes(above) &&
+            (tenancy.hasMarkers(above, parent) || this.oldest(above, parent) < this.oldest(namespaces[0], hostname)));
         return [...choices, ...(mayBeEmpty ? [undefined] : [])].map((it) => ({ ...holders, [hostname]: it }));
       });
     }
     return all;
+  }
+
+  /** The place, by age, of the namespace's first Service that asks for the hostname. */
+  private oldest(namespace: string, hostname: string): number {
+    return this.services.findIndex((it) => namespaceIn(it.key) === namespace && hostnamesOf(it).includes(hostname));
   }
 
   private noteFeatures(): void {
@@ -153,7 +189,8 @@ export class Verdict {
       .filter((service) => !isInDoubt(service))
       .flatMap((service) => {
         const namespace = namespaceIn(service.key);
-        const isOpen = (hostname: string) => holders[hostname] === namespace || !mayUse(this.referee.domains, namespace, hostname);
+        const isOpen = (hostname: string) =>
+          holders[hostname] === namespace || !mayUse(this.referee.domains, namespace, hostname);
         return hostnamesOf(service)
           .filter(isOpen)
           .flatMap((hostname) => contributionsOf(cluster, service, hostname))
@@ -165,7 +202,10 @@ export class Verdict {
         { minTtl: dns.options.minTtl ?? 0, admits },
       );
     const others = new Map(
-      dns.zones.map((zone) => [zone, setsIn(zone, false, ({ value }) => zone.zone.visibility !== 'public' || !isPrivate(value))]),
+      dns.zones.map((zone) => [
+        zone,
+        setsIn(zone, false, ({ value }) => zone.zone.visibility !== 'public' || !isPrivate(value)),
+      ]),
     );
 
     return dns.zones.flatMap((zone) => {
@@ -180,7 +220,10 @@ export class Verdict {
         wantedAt(targetIn(value)).some(isClear) || this.leadsSomewhere(value, zone, service.key);
       const srv = setsIn(zone, true, hasTarget);
       const late = contributions.filter(
-        (it) => it.type === 'SRV' && !hasTarget(it) && wantedAt(targetIn(it.value)).some((want) => !this.isObstructed(this.homeOf(want.name, zone)!, want)),
+        (it) =>
+          it.type === 'SRV' &&
+          !hasTarget(it) &&
+          wantedAt(targetIn(it.value)).some((want) => !this.isObstructed(this.homeOf(want.name, zone)!, want)),
       );
       return this.differencesIn(zone, [...others.get(zone)!, ...srv], late);
     });
@@ -191,19 +234,25 @@ export class Verdict {
     const target = targetIn(value);
     const isTarget = (set: OurSet) =>
       set.name === target && givesAddress(set) && !set.isParked && namespaceIn(set.service) === namespaceIn(service);
-    return this.world.cluster.answers.has(target) || (this.ours.get(this.homeOf(target, zone)!)?.some(isTarget) ?? false);
+    return (
+      this.world.cluster.answers.has(target) || (this.ours.get(this.homeOf(target, zone)!)?.some(isTarget) ?? false)
+    );
   }
 
   /** The values that a Service in doubt may keep in a set. */
   private keptIn(zone: StoredZone, set: OurSet): string[] {
     const { cluster } = this.world;
-    const hasDoubt = (it: ModelService) => isInDoubt(it) || cluster.podsOf(it.key).some(({ target }) => target === BAD_TARGET);
+    const hasDoubt = (it: ModelService) =>
+      isInDoubt(it) || cluster.podsOf(it.key).some(({ target }) => target === BAD_TARGET);
     const doubtful = set.isParked ? [] : this.servicesBehind(set).filter(hasDoubt);
     const inputs = doubtful.flatMap((service) => this.inputsAt(service, set.name, false));
     if (doubtful.length === 0) return [];
     return set.values.filter((value) => {
       const isOutside = set.type !== 'SRV' || cluster.answers.has(targetIn(value));
-      return set.type === 'TXT' || (isOutside ? inputs.includes(targetIn(value)) : this.leadsSomewhere(value, zone, set.service));
+      return (
+        set.type === 'TXT' ||
+        (isOutside ? inputs.includes(targetIn(value)) : this.leadsSomewhere(value, zone, set.service))
+      );
     });
   }
 
@@ -219,7 +268,9 @@ export class Verdict {
   private isObstructed(zone: StoredZone, want: Expected): boolean {
     const { markers } = this.referee;
     const isHeldByNeighbour = (set: OurSet) =>
-      set.name === want.name && namespaceIn(set.service) !== namespaceIn(want.services[0]) && this.keptIn(zone, set).length > 0;
+      set.name === want.name &&
+      namespaceIn(set.service) !== namespaceIn(want.services[0]) &&
+      this.keptIn(zone, set).length > 0;
     return (
       zone.at(want.name).some((set) => markers.isForeign(zone, set) && (isSameKey(set, want) || excludes(set, want))) ||
       this.foreignClaimants(zone, want).length > 0 ||
@@ -266,7 +317,7 @@ export class Verdict {
       if (isExpected(set) || waitsForTarget(set)) continue;
       const kept = this.keptIn(zone, set);
       const service = this.world.cluster.services.get(set.service);
-      const isHeld = service && hostnamesOf(service).length === 0 && !hasTypo(service);
+      const isHeld = !set.isParked && service && hostnamesOf(service).length === 0 && !hasTypo(service);
       if (isHeld && !this.isReported('held', ` ${set.service}:`)) report('is held with no notice', set);
       const awaitsRefused = expected.some((it) => it.name === set.name && this.isRefused(it));
       if (awaitsRefused || (kept.length > 0 && this.isRefused(set))) continue;
