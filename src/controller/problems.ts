@@ -14,7 +14,7 @@ const REASONS = [
   'Conflict',
   'Held',
   'ZoneUnreadable',
-  'WriteFailed',
+  'Failed',
   'Skipped',
   'ForbiddenByPolicy',
   'Waiting',
@@ -39,7 +39,7 @@ const NOTICE_REASONS: Readonly<Record<Notice['kind'], Problem['reason'] | undefi
   waiting: 'Waiting',
   conflict: 'Conflict',
   held: 'Held',
-  failed: 'WriteFailed',
+  failed: 'Failed',
 };
 
 /** Whether it is normal for a moment, as while a pod moves. */

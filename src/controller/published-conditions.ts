@@ -140,11 +140,12 @@ export class PublishedConditions {
       message: `${this.engine.parts.owner.name}: ${text}`.slice(0, LONGEST_MESSAGE),
     });
     if (problem) return said('False', problem.reason, problem.message);
-    const { desired } = this.engine.parts;
-    const hasAddresses =
-      state.specs.some(({ hostname }) => desired.candidatesAt(hostname)[0]?.spec.service === state.service) ||
+    const { targets, txt } = state.config;
+    const hasRecords =
+      targets !== undefined ||
+      txt.length > 0 ||
       state.resolvedEndpoints.some(({ candidates }) => candidates.length > 0);
-    return hasAddresses
+    return hasRecords
       ? said('True', 'Published', `DNS has the records that this Service asks for, for ${someOf(hostnamesOf(state))}.`)
       : said('False', 'NoPods', 'it has no pod to publish; check its selector, and that its pods are ready.');
   }
@@ -187,7 +188,8 @@ export class PublishedConditions {
           body: { metadata: { uid }, status: { conditions: [{ type: PUBLISHED_CONDITION, ...change }] } },
           signal: this.stopping.signal,
         });
-        if (source.service(key)?.uid === uid) this.written.set(key, { verdict, isEchoed: source.storedCondition?.(key) !== stored });
+        if (source.service(key)?.uid === uid)
+          this.written.set(key, { verdict, isEchoed: source.storedCondition?.(key) !== stored });
         this.pauses.delete(namespace);
       } catch (error) {
         // The watch will bring the Service's deletion or its successor.
@@ -208,7 +210,8 @@ export class PublishedConditions {
     const waitMs = backoffMs(clock, failures, isForbidden ? 10_000 : 1000, isForbidden ? RETRY_FORBIDDEN_MS : 60_000);
     this.pauses.set(namespaceOf(key), { failures, endsAt: clock.elapsed() + waitMs });
     this.dirty.add(key);
-    if (!isForbidden) return this.options.onError(`The condition ${PUBLISHED_CONDITION} cannot be set. ${messageOf(error)}`);
+    if (!isForbidden)
+      return this.options.onError(`The condition ${PUBLISHED_CONDITION} cannot be set. ${messageOf(error)}`);
     if (!this.hasReportedForbidden)
       this.options.onForbidden(
         `Services get no ${PUBLISHED_CONDITION} condition. DNS does not need it; to have it, grant the RBAC verb "patch" for services/status.`,

@@ -98,7 +98,9 @@ function isPublished(endpoints: readonly ResolvedEndpoint[], stored: ReadonlySet
   const isStored = ({ name, value = '' }: CandidateRecord): boolean =>
     engine.view.router
       .routeOf(name)
-      .chosen.some(({ contents }) => contents?.ownedAt(name).some(({ key }) => contents.get(key)?.values.includes(value)));
+      .chosen.some(({ contents }) =>
+        contents?.ownedAt(name).some(({ key }) => contents.get(key)?.values.includes(value)),
+      );
   // Under split horizon a name has an inside and an outside address, of which this installation may write only one.
   const byName = groupBy(own.length > 0 ? own : candidates, ({ name, type }) => `${name} ${type}`);
   return [...byName.values()].every((alternatives) => alternatives.some(isStored));

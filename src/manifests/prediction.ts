@@ -58,7 +58,8 @@ export function predictionFor(
 export function podsOf({ kind, metadata: { name, namespace }, spec }: RawWorkload): RawPod[] {
   const { metadata, spec: podSpec } = spec?.template ?? {};
   return Array.from({ length: spec?.replicas ?? 1 }, (_, index) => {
-    if (kind !== 'StatefulSet') return { metadata: { ...metadata, namespace, name: `${name}-?${index}` }, spec: podSpec };
+    if (kind !== 'StatefulSet')
+      return { metadata: { ...metadata, namespace, name: `${name}-?${index}` }, spec: podSpec };
     const ordinal = String(index + (spec?.ordinals?.start ?? 0));
     const podName = `${name}-${ordinal}`;
     const labels = { ...metadata?.labels, [POD_NAME_LABEL]: podName, [POD_INDEX_LABEL]: ordinal };

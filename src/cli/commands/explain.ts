@@ -1,16 +1,24 @@
 import type { Resolver } from 'node:dns/promises';
 import type { Engine } from '../../controller/engine.ts';
 import type { PublisherParts } from '../../controller/publisher.ts';
-import { parseName } from '../../dns/names.ts';
+import { parseName, passesFilter } from '../../dns/names.ts';
 import { UsageError } from '../../base/errors.ts';
 import type { ServiceKey } from '../../desired/objects.ts';
 import { counted, printable, quoted } from '../../base/wording.ts';
 import type { Handler } from '../command-table.ts';
-import { endpointFacts, podFinding, serviceFinding, servicesBehind } from '../explain/cluster-findings.ts';
+import {
+  endpointFacts,
+  findService,
+  NO_PODS,
+  podFinding,
+  serviceFinding,
+  servicesBehind,
+} from '../explain/cluster-findings.ts';
 import type { Finding } from '../explain/finding.ts';
 import { clientFor, liveFinding } from '../explain/live-answer.ts';
 import { wantedFinding, zoneFindings } from '../explain/zone-findings.ts';
 import type { Flags } from '../flags.ts';
+import { suggestLive } from '../output/manifest-hints.ts';
 import { nameOrderOf, sortedBy } from '../output/report.ts';
 import { colorsFor, jsonLines, print } from '../output/terminal.ts';
 import { Session } from '../session.ts';
@@ -26,18 +34,20 @@ interface World {
   readonly parts: PublisherParts;
   /** Undefined with no owner id, when only the cluster is read. */
   readonly engine: Engine | undefined;
-  /** Present in its place. */
+  /** By name. Present only when there is no engine. */
   readonly wanted: ReadonlyMap<string, WantedWithoutZones> | undefined;
   readonly client: Resolver | undefined;
 }
 
-export const explain: Handler = async ({ flags, argument, log }) => {
-  const isService = /^[a-z0-9-]+\/[a-z0-9-]+$/.test(argument);
-  const subject = isService ? argument : parseName(argument.trim());
-  if (!subject)
+export const explain: Handler = async (invocation) => {
+  const { flags, argument, log } = invocation;
+  const asService = argument.trim().toLowerCase();
+  const isService = /^([a-z0-9-]+\/)?[a-z0-9-]+$/.test(asService);
+  const given = isService ? asService : parseName(argument.trim());
+  if (!given)
     throw new UsageError(`${quoted(argument)} is neither a DNS name nor a Service; pass a name or namespace/service.`);
 
-  const session = new Session(flags, { speaksForAnyCluster: true });
+  const session = new Session(flags, { predictions: true, speaksForAnyCluster: true });
   try {
     const engine = flags['txt-owner-id'] ? await planOnce(session) : undefined;
     const read = engine ? undefined : await session.readDesiredState();
@@ -48,7 +58,9 @@ export const explain: Handler = async ({ flags, argument, log }) => {
       wanted: read?.wanted,
       client: await clientFor(flags, engine?.parts.providerClient.provider),
     };
+    const subject = isService && !given.includes('/') ? findService(given, parts) : given;
     print(render(subject, isService ? await followService(subject, world) : await followName(subject, world), flags));
+    suggestLive(parts, invocation);
     for (const error of engine?.errors ?? []) log.error(error.message);
     return engine?.errors.length ? 2 : 0;
   } finally {
@@ -79,14 +91,15 @@ async function followName(name: string, world: World): Promise<Finding[]> {
 
 async function followPastCluster(
   name: string,
-  { wanted: byName, engine, client }: World,
+  { wanted: byName, engine, client, parts }: World,
   asksDns: boolean,
 ): Promise<Finding[]> {
   const wanted = engine ? undefined : (byName?.get(name) ?? { sets: [], notices: [] });
   const unread: Finding = { stage: 'Provider', facts: ["not read; pass --txt-owner-id and the provider's flags"] };
   const findings = engine ? zoneFindings(name, engine) : wanted ? [wantedFinding(wanted), unread] : [];
   const stored = engine?.view.router.routeOf(name).chosen.map(({ contents }) => contents?.at(name) ?? []);
-  return asksDns ? [...findings, await liveFinding(name, stored ?? [wanted?.sets ?? []], client)] : findings;
+  const types = [...new Set(parts.desired.candidatesAt(name).map(({ type }) => type))];
+  return asksDns ? [...findings, await liveFinding(name, stored ?? [wanted?.sets ?? []], types, client)] : findings;
 }
 
 function objectFindings(services: readonly ServiceKey[], { exposer }: PublisherParts): Finding[] {
@@ -101,14 +114,26 @@ function objectFindings(services: readonly ServiceKey[], { exposer }: PublisherP
   return facts.length > 0 ? [{ stage: 'Objects', facts }] : [];
 }
 
+/** False for a name that this installation leaves out on purpose, such as a reverse name that has no zone. */
+function isExpected(name: string, { parts, engine }: World): boolean {
+  if (!passesFilter(name, parts.desired.settings.domainFilter)) return false;
+  if (!engine?.reader.hasZones || engine.view.router.routeOf(name).chosen.length > 0) return true;
+  return engine.view.zonelessNotices(name).length > 0;
+}
+
 async function followService(key: ServiceKey, world: World): Promise<Finding[]> {
   const { parts, engine } = world;
   const { resolvedEndpoints = [], specs = [], isUnread = true, doubt } = parts.desired.serviceState(key) ?? {};
-  const names = new Set([
+  const { recordTypes } = parts.desired.settings;
+  const candidates = resolvedEndpoints.flatMap((it) => it.candidates).filter(({ type }) => recordTypes.includes(type));
+  const asked = new Set([
     ...specs.filter(({ config }) => config.publish.service).map(({ hostname }) => hostname),
-    ...resolvedEndpoints.flatMap(({ candidates }) => candidates.map(({ name }) => name)),
+    ...candidates.map(({ name }) => name),
     ...(engine?.zones.flatMap(({ contents }) => [...(contents?.namesMarkedFor(key) ?? [])]) ?? []),
   ]);
+  const expected = [...asked].filter((name) => isExpected(name, world));
+  // If every name is left out, the reason is what the person is looking for.
+  const names = new Set(expected.length > 0 ? expected : asked);
   const outcomes = await Promise.all(
     sortedBy(names, nameOrderOf).map(async (name, index) => {
       const findings = await followPastCluster(name, world, index < MOST_LIVE_NAMES);
@@ -117,11 +142,10 @@ async function followService(key: ServiceKey, world: World): Promise<Finding[]> 
     }),
   );
   const problems = outcomes.filter(({ problem }) => problem);
-  const skipped = resolvedEndpoints.flatMap(noticesOfEndpoint).find(({ kind }) => kind !== 'annotation')?.text;
-  const noPods =
-    resolvedEndpoints.length === 0
-      ? 'No pod of the Service has an address; check its selector, and that its pods are running.'
-      : undefined;
+  const skipped = resolvedEndpoints.flatMap((it) =>
+    noticesOfEndpoint(it).filter(({ kind, isAboutSrv }) => it.doubt ?? (kind !== 'annotation' && !isAboutSrv)),
+  )[0]?.text;
+  const noPods = resolvedEndpoints.length === 0 && !specs.some(({ config }) => config.targets) ? NO_PODS : undefined;
   const findings: Finding[] = [serviceFinding(key, parts)];
   if (!isUnread && !doubt)
     findings.push({ stage: 'Pod', facts: endpointFacts(resolvedEndpoints), problem: noPods ?? skipped });
@@ -130,23 +154,23 @@ async function followService(key: ServiceKey, world: World): Promise<Finding[]> 
   const facts = outcomes.map(({ name, wanted, problem }) => `${name}  ${problem ?? wanted}`);
   const problem =
     problems[0] &&
-    `${counted(problems.length, 'name')} of ${names.size} not as wanted; see poddns explain ${problems[0].name}.`;
+    `${counted(problems.length, 'name')} of ${names.size} ${problems.length === 1 ? 'has' : 'have'} a problem; run poddns explain ${problems[0].name}.`;
   return [...findings, { stage: 'Names', facts, problem }];
 }
 
 function render(subject: string, findings: readonly Finding[], flags: Flags): string[] {
-  const parting = findings.find(({ problem }) => problem);
-  const verdict = parting?.problem ?? 'Every stage that was read agrees.';
+  const firstWrong = findings.find(({ problem }) => problem);
+  const verdict = firstWrong?.problem ?? 'Every stage that was read agrees.';
   if (flags.output === 'json')
-    return jsonLines({ subject, stages: findings, partsAt: parting?.stage ?? null, verdict });
+    return jsonLines({ subject, stages: findings, partsAt: firstWrong?.stage ?? null, verdict });
   const colors = colorsFor(flags);
   const linesOf = ({ stage, facts, problem }: Finding): string[] =>
     [
       ...facts.map(printable),
       ...(problem && !facts.includes(`  ${problem}`) ? [colors.red(`! ${printable(problem)}`)] : []),
     ].map((line, index) => `  ${(index === 0 ? stage : '').padEnd(STAGE_WIDTH)}${line}`);
-  const conclusion = parting
-    ? colors.red(`They part at ${parting.stage}: ${printable(verdict)}`)
+  const conclusion = firstWrong
+    ? colors.red(`First problem, at ${firstWrong.stage}: ${printable(verdict)}`)
     : colors.green(verdict);
   return [colors.bold(subject), ...findings.flatMap(linesOf), '', conclusion];
 }

@@ -41,14 +41,25 @@ function valueOrderOf(value: string): string {
 
 /** A set whose values are not yet known becomes a comment, so that the output still loads as a zone file. */
 function zoneLinesOf(set: WantedSet): string[] {
-  return set.values.length > 0 ? zoneLines(set) : [`; ${set.name}. ${set.ttl} IN ${set.type} ${showValues(set.type, [])}`];
+  return set.values.length > 0
+    ? zoneLines(set)
+    : [`; ${set.name}. ${set.ttl} IN ${set.type} ${showValues(set.type, [])}`];
 }
 
 function render(sets: readonly WantedSet[], format: string | undefined, hasServices: boolean): string[] {
   // A zone file has no set identifiers, so two routed sets can give the same line.
   if (format === 'zone') return [...new Set(sets.flatMap(zoneLinesOf))];
   if (format === 'json') {
-    const asJson = ({ name, type, setIdentifier, ttl, values, properties, services, predicted }: WantedSet): object => ({
+    const asJson = ({
+      name,
+      type,
+      setIdentifier,
+      ttl,
+      values,
+      properties,
+      services,
+      predicted,
+    }: WantedSet): object => ({
       name,
       type,
       setIdentifier,
@@ -61,15 +72,12 @@ function render(sets: readonly WantedSet[], format: string | undefined, hasServi
     return jsonLines({ records: sets.map(asJson) });
   }
   if (sets.length === 0 && !hasServices) return ['No records. Annotate a headless Service with poddns/hostname.'];
-  if (sets.length === 0) return ['No records. The annotated Services have nothing to publish; poddns explain SERVICE says why.'];
+  if (sets.length === 0)
+    return ['No records. The annotated Services have nothing to publish; poddns explain SERVICE says why.'];
   const rows = sets.flatMap((set) =>
-    (set.values.length > 0 ? set.values.map((it) => presentValue(set.type, it)) : [showValues(set.type, [])]).map((value) => [
-      set.name,
-      showType(set),
-      String(set.ttl),
-      value,
-      set.services[0],
-    ]),
+    (set.values.length > 0 ? set.values.map((it) => presentValue(set.type, it)) : [showValues(set.type, [])]).map(
+      (value) => [set.name, showType(set), String(set.ttl), value, set.services[0]],
+    ),
   );
   return aligned([['NAME', 'TYPE', 'TTL', 'VALUE', 'SERVICE'], ...rows]);
 }

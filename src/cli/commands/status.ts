@@ -26,7 +26,9 @@ export const status: Handler = async (invocation) => {
     const statuses = statusesOf(engine);
     if (flags.output === 'json') {
       const complete = engine.errors.length === 0;
-      print(jsonLines({ inSync: complete && statuses.every(isInSync), complete, services: statuses.map(statusAsJson) }));
+      print(
+        jsonLines({ inSync: complete && statuses.every(isInSync), complete, services: statuses.map(statusAsJson) }),
+      );
     } else print(statuses.length > 0 ? statusTable(statuses, flags) : [NO_SERVICES]);
     for (const message of new Set(engine.errors.map((error) => error.message))) log.error(message);
     return exitCodeOf(engine);

@@ -6,10 +6,14 @@ import { noticesOfEndpoint } from '../../desired/endpoint-notices.ts';
 import type { ResolvedEndpoint } from '../../desired/resolved-endpoint.ts';
 import { distinctSpecs } from '../../desired/merge.ts';
 import { namingOf } from '../../desired/naming.ts';
-import { namespaceOf, type ServiceKey } from '../../desired/objects.ts';
+import { nameOf, namespaceOf, type ServiceKey } from '../../desired/objects.ts';
 import type { ServiceState } from '../../desired/service-state.ts';
-import { roleAskedFor, type HostnameSpec } from '../../desired/hostname-spec.ts';
+import { noticeOfDoubt } from '../../desired/doubt.ts';
+import { sentenceOf } from '../../desired/notice.ts';
+import { ruleAgainst } from '../../ownership/name-rules.ts';
+import { hostnameOfPooled, isPooledRole, roleAskedFor, type HostnameSpec } from '../../desired/hostname-spec.ts';
 import { EXTERNAL_DNS_PREFIXES } from '../../desired/settings.ts';
+import { UsageError } from '../../base/errors.ts';
 import { splitList } from '../../base/typed.ts';
 import { someOf } from '../../base/wording.ts';
 import { nameOrderOf, sortedBy } from '../output/report.ts';
@@ -21,6 +25,8 @@ const EXCLUSION_REMEDIES = {
   filtered: 'check --label-filter, --annotation-filter and --service-type-filter',
   'other-controller': 'remove its controller annotation, or set it to poddns',
 };
+
+export const NO_PODS = 'No pod of the Service has an address; check its selector, and that its pods are running.';
 
 function roleOf(spec: HostnameSpec, name: string): ReturnType<typeof roleAskedFor> {
   return RECORD_TYPES.map((type) => roleAskedFor(spec, name, type)).find(Boolean);
@@ -51,7 +57,20 @@ export function servicesBehind(name: string, { desired, source }: PublisherParts
   ];
 }
 
-export function serviceFinding(key: ServiceKey, { desired, source, board }: PublisherParts, name?: string): Finding {
+/** The Service that a name with no namespace stands for. Published Services come before others. */
+export function findService(name: string, { desired }: PublisherParts): ServiceKey {
+  const published = [...desired.allServiceStates()].map(({ service }) => service.key);
+  const others = [...desired.allExclusions()].map(([key]) => key);
+  const [found = []] = [published, others]
+    .map((keys) => keys.filter((key) => nameOf(key) === name).sort())
+    .filter(({ length }) => length > 0);
+  if (found.length > 1)
+    throw new UsageError(`Several Services are named ${name} (${someOf(found, 10)}); pass one as namespace/service.`);
+  if (found[0]) return found[0];
+  throw new UsageError(`No Service is named ${name}; pass a full DNS name or namespace/service, or check --namespace.`);
+}
+
+export function serviceFinding(key: ServiceKey, { desired, source, resolver }: PublisherParts, name?: string): Finding {
   const stage = 'Service';
   const serviceState = desired.serviceState(key);
   const exclusion = desired.exclusion(key);
@@ -67,30 +86,56 @@ export function serviceFinding(key: ServiceKey, { desired, source, board }: Publ
       : 'is outside --namespace';
     return { stage, facts: [], problem: `The Service ${key} ${reason}.` };
   }
-  const { specs, notices, config } = serviceState;
-  const isStopped = serviceState.isUnread || serviceState.doubt !== undefined;
-  const facts = specs.map(
-    ({ hostname, kinds }) => `${key} asks for ${hostname}, with ${config.expose?.kind ?? kinds.join(' or ')} addresses`,
+  const { specs, notices, doubts, doubt } = serviceState;
+  const asked = specs.map(
+    ({ hostname, addressSource = 'PodIP', horizon }) =>
+      `${key} asks for ${hostname}, with ${addressSource.replaceAll('+', ', ')} addresses${horizon ? ` in ${horizon} zones` : ''}`,
   );
-  const lookUps = board.current.filter(
-    ({ service, kind, text }) => service === key && kind === 'failed' && text.includes('look-up'),
-  );
-  const remarks = [...notices.filter(({ kind }) => isStopped || kind === 'annotation'), ...lookUps].map(
-    ({ text }) => `${key}: ${text}`,
-  );
-  if (isStopped) return { stage, facts: [...facts, ...remarks.slice(1)], problem: remarks[0] };
+  const sentences = [
+    ...doubts.filter(({ scope }) => scope !== 'endpoint').map((it) => noticeOfDoubt(key, it)),
+    ...notices.filter(({ kind }) => kind === 'annotation'),
+  ].map(sentenceOf);
+  const lookUps = resolver.problemsOf(key).map((text) => `${key}: ${text}`);
+  const refusals = specs.flatMap(({ hostname }) => {
+    const rule = ruleAgainst(hostname, 'A', namespaceOf(key), desired.settings.namespaceDomains);
+    return rule ? { hostname, text: `${hostname} is refused: ${rule}.` } : [];
+  });
   const isAsked =
     name === undefined || desired.candidatesAt(name).length > 0 || specs.some((spec) => roleOf(spec, name));
-  const problem = isAsked
-    ? undefined
-    : `${key} does not ask for ${name}; check its hostname, publish, pod-name and srv-ports annotations.`;
-  return { stage, facts: [...facts, ...remarks], problem };
+  // For one name, only a doubt about the whole Service is the problem, unless nothing else accounts for the name.
+  const chief =
+    doubt ?? (name === undefined || !isAsked ? doubts.find(({ scope }) => scope !== 'endpoint') : undefined);
+  const problem =
+    (chief && sentenceOf(noticeOfDoubt(key, chief))) ??
+    refusals.find(({ hostname }) => name === undefined || isWithin(name, hostname))?.text ??
+    (isAsked
+      ? undefined
+      : `${key} does not ask for ${name}; check its hostname, publish, pod-name and srv-ports annotations.`);
+  const facts = [...new Set([...asked, ...sentences, ...lookUps, ...refusals.map(({ text }) => text)])];
+  return { stage, facts: facts.filter((it) => it !== problem), problem };
 }
 
-function describeEndpoint({ endpoint, pod }: ResolvedEndpoint): string {
+function describeEndpoint(resolved: ResolvedEndpoint): string {
+  const { endpoint, pod } = resolved;
+  if (endpoint.isPredicted) return `${pod?.hostname ?? 'a pod'}, predicted from its workload`;
   const node = endpoint.nodeName ?? pod?.nodeName;
   const who = endpoint.podName ? `${endpoint.podName} at ${endpoint.address}` : `the endpoint ${endpoint.address}`;
-  return `${who}${node ? ` on ${node}` : ''}, ${endpoint.ready ? 'ready' : 'not ready'}${pod?.awaitsDns ? ', waiting at the readiness gate' : ''}`;
+  return `${who}${node ? ` on ${node}` : ''}, ${describeReadiness(resolved)}${pod?.awaitsDns ? ', waiting at the readiness gate' : ''}`;
+}
+
+/** With publishNotReadyAddresses a slice calls every pod ready, and only `serving` tells whether it is. */
+function describeReadiness({ endpoint: { ready, serving = ready }, candidates }: ResolvedEndpoint): string {
+  if (ready && serving) return 'ready';
+  const state = serving ? 'terminating' : 'not ready';
+  const [first] = candidates;
+  if (!first) return state;
+  const { service, config } = first.spec;
+  if (!first.origin.ready) return `${state}, so it has only its own records`;
+  if (config.readiness === 'serving') return `${state}, but published because of the readiness annotation`;
+  const setting = service.publishNotReadyAddresses
+    ? 'publishNotReadyAddresses'
+    : '--always-publish-not-ready-addresses';
+  return `${state}, but published because of ${setting}`;
 }
 
 export function endpointFacts(resolvedEndpoints: readonly ResolvedEndpoint[]): string[] {
@@ -108,32 +153,31 @@ export function podFinding(name: string, serviceStates: readonly ServiceState[])
   const published = serviceStates.filter(({ isUnread, doubt }) => !isUnread && !doubt);
   const specs = published.flatMap((it) => it.specs);
   const resolvedEndpoints = published.flatMap((it) => it.resolvedEndpoints);
-  const roles = specs.map((spec) => roleOf(spec, name));
-  if (!roles.some(Boolean)) return undefined;
+  const hasCandidate = ({ candidates }: ResolvedEndpoint): boolean => candidates.some((it) => it.name === name);
+  const roles = specs.flatMap((spec) => roleOf(spec, name) ?? []);
+  if (roles.length === 0 && !resolvedEndpoints.some(hasCandidate)) return undefined;
 
-  const gathers = roles.includes('service') || roles.includes('srv');
+  const gathers = roles.some(isPooledRole);
+  const podName = roles.includes('pod-srv') ? hostnameOfPooled(name, 'SRV') : name;
   const isNamedSo = ({ endpoint, pod }: ResolvedEndpoint, spec: HostnameSpec): boolean =>
-    namingOf(spec, endpoint, pod).names.some((it) => it.name === name);
+    namingOf(spec, endpoint, pod).names.some((it) => it.name === podName);
   const concerned = gathers
     ? resolvedEndpoints
     : published.flatMap((it) =>
-        it.resolvedEndpoints.filter((resolvedEndpoint) => it.specs.some((spec) => isNamedSo(resolvedEndpoint, spec))),
+        it.resolvedEndpoints.filter(
+          (resolved) => hasCandidate(resolved) || it.specs.some((spec) => isNamedSo(resolved, spec)),
+        ),
       );
-  const candidates = concerned
-    .flatMap((resolvedEndpoint) => resolvedEndpoint.candidates)
-    .filter((candidate) => candidate.name === name);
+  // A Service's own target stands at its hostname whatever its pods do.
+  const hasOwnRecords = specs.some(({ hostname, config }) => hostname === name && config.targets !== undefined);
   const isInDoubt = !gathers && concerned.some(({ doubt }) => doubt);
   const facts = endpointFacts(concerned);
-  if (candidates.length > 0 && !isInDoubt) return { stage, facts };
+  if (concerned.some(hasCandidate) && !isInDoubt) return { stage, facts };
+  if (hasOwnRecords && !concerned.some(({ doubt }) => doubt)) return facts.length > 0 ? { stage, facts } : undefined;
 
   const notice = concerned.flatMap(noticesOfEndpoint).find(({ kind }) => isInDoubt || kind !== 'annotation');
   if (notice) return { stage, facts, problem: notice.text };
-  if (resolvedEndpoints.length === 0)
-    return {
-      stage,
-      facts,
-      problem: 'No pod of the Service has an address; check its selector, and that its pods are running.',
-    };
+  if (resolvedEndpoints.length === 0) return { stage, facts, problem: NO_PODS };
   if (gathers && !resolvedEndpoints.some(({ endpoint }) => endpoint.ready))
     return { stage, facts, problem: 'No pod is ready, and this name holds only ready ones.' };
   if (concerned.length > 0)

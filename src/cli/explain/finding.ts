@@ -4,6 +4,6 @@ export type Stage = 'Service' | 'Pod' | 'Objects' | 'Wanted' | 'Owner' | 'Provid
 export interface Finding {
   readonly stage: Stage;
   readonly facts: readonly string[];
-  /** Why the path ends or parts here, with the remedy. */
+  /** What is wrong at this stage, with the remedy. */
   readonly problem?: string | undefined;
 }

@@ -1,5 +1,6 @@
 import { lookup, type Resolver } from 'node:dns/promises';
 import { dnsClient } from '../../kube/resolver.ts';
+import { isParkingCname } from '../../dns/parked-name.ts';
 import { canonicalValue } from '../../dns/presentation.ts';
 import { formatSrv, sameValues, sortedValues, type RecordSet, type RecordType } from '../../dns/record-set.ts';
 import { messageOf } from '../../base/errors.ts';
@@ -14,13 +15,14 @@ const QUERIES: Record<RecordType, (client: Resolver, name: string) => Promise<st
   A: (client, name) => client.resolve4(name),
   AAAA: async (client, name) => (await client.resolve6(name)).map((it) => canonicalValue('AAAA', it)),
   CNAME: async (client, name) => (await client.resolveCname(name)).map((it) => canonicalValue('CNAME', it)),
+  PTR: async (client, name) => (await client.resolvePtr(name)).map((it) => canonicalValue('PTR', it)),
   SRV: async (client, name) =>
     (await client.resolveSrv(name)).map((it) => formatSrv({ ...it, target: it.name.toLowerCase() })),
   TXT: async (client, name) =>
     (await client.resolveTxt(name)).map((strings) => Buffer.from(strings.join(''), 'latin1').toString()),
 };
 
-/** `--resolver`, else the provider's own name server, else the system's. Nothing is known to serve a zone file. */
+/** `--resolver`, else the provider's own name server, else the system's. A zone file has no known server. */
 export async function clientFor(flags: Flags, provider: Provider | undefined): Promise<Resolver | undefined> {
   const given = resolversOf(flags);
   if (given.length > 0) return dnsClient(given);
@@ -30,28 +32,30 @@ export async function clientFor(flags: Flags, provider: Provider | undefined): P
   return found && dnsClient([found.family === 6 ? `[${found.address}]:${port}` : `${found.address}:${port}`]);
 }
 
-/** Asks DNS. Its answer is right if it is what one of `expected`, a list of sets for each zone, has. */
+/**
+ * Asks DNS. `expected` has a list of sets for each zone, and the answer is right if it matches any one of them. If they
+ * are all empty, DNS is asked for `wantedTypes`.
+ */
 export async function liveFinding(
   name: string,
   expected: readonly (readonly RecordSet[])[],
+  wantedTypes: readonly RecordType[],
   client: Resolver | undefined,
 ): Promise<Finding> {
   const stage = 'DNS';
   if (!client) return { stage, facts: ['not asked; name a server with --resolver'] };
   const server = client.getServers()[0];
   const known = groupBy(
-    expected.flat().filter(({ type }) => type in QUERIES),
+    expected.flat().filter(({ type, values }) => type in QUERIES && values.length > 0),
     ({ type }) => type as RecordType,
   );
-  const types =
-    known.size > 0 ? [...known.keys()] : name.startsWith('_') ? (['SRV'] as const) : (['A', 'AAAA'] as const);
+  const usual: RecordType[] = name.startsWith('_') ? ['SRV'] : ['A', 'AAAA'];
+  const types = [[...known.keys()], wantedTypes].find(({ length }) => length > 0) ?? usual;
   try {
     const answers = await Promise.all(
       types.map(async (type) => ({ type, values: sortedValues(await ask(client, name, type)) })),
     );
-    const facts = answers.map(
-      ({ type, values }) => `${type} ${showValues(type, values) || 'no answer'}  from ${server}`,
-    );
+    const facts = answers.map(({ type, values }) => `${describeAnswer(name, type, values)}  from ${server}`);
     const wrong = answers.find(
       ({ type, values }) =>
         known.has(type) &&
@@ -79,6 +83,11 @@ export async function liveFinding(
       problem: `${server} gave no answer (${messageOf(error)}); check that server, or name another with --resolver.`,
     };
   }
+}
+
+function describeAnswer(name: string, type: RecordType, values: readonly string[]): string {
+  if (isParkingCname({ name, type, values, ttl: 0 })) return 'no address, because the name is parked';
+  return `${type} ${values.length > 0 ? showValues(type, values) : 'no answer'}`;
 }
 
 async function ask(client: Resolver, name: string, type: RecordType): Promise<string[]> {

@@ -1,30 +1,44 @@
 import type { Engine } from '../../controller/engine.ts';
 import type { ManagedZone } from '../../controller/managed-zone.ts';
 import { passesFilter } from '../../dns/names.ts';
-import { keyOf, type RecordSet } from '../../dns/record-set.ts';
+import { isParkingCname } from '../../dns/parked-name.ts';
+import type { DeletionDecision } from '../../plan/deletion.ts';
+import type { RecordSet } from '../../dns/record-set.ts';
 import type { Claim } from '../../ownership/marker.ts';
 import { claimsOf, ownershipOf } from '../../ownership/ownership.ts';
 import type { ZoneContents } from '../../ownership/zone-contents.ts';
 import type { WantedWithoutZones } from '../../plan/empty-zones.ts';
+import type { WantedName } from '../../plan/wanted-name.ts';
 import { describeAction, showType, showValues } from '../output/describe.ts';
 import type { Finding } from './finding.ts';
 
-export function describeSet(set: RecordSet): string {
+function describeSet(set: RecordSet): string {
+  if (isParkingCname(set)) return `parked: a CNAME to ${set.values.join()}, which gives no address`;
   return `${showType(set)} ${set.unmodelled === 'alias' ? 'alias to ' : ''}${showValues(set.type, set.values.toSorted())}  ttl ${set.ttl}`;
 }
 
 export function wantedFinding(
-  { sets, notices, isWaiting }: WantedWithoutZones & { isWaiting?: boolean },
+  { sets, notices, isWaiting, decisions }: WantedWithoutZones & Partial<Pick<WantedName, 'isWaiting' | 'decisions'>>,
   where = '',
 ): Finding {
   const remarks = notices.map(({ service, text }) => `${service}: ${text}`);
   const isEmpty = sets.length === 0;
-  const nothing = isWaiting ? 'not known yet, so its records stay as they are' : 'nothing';
+  const nothing = isWaiting ? 'not known yet, so its records stay as they are' : describeAbsence(decisions?.values());
   const facts = [
     ...(isEmpty ? [nothing] : sets.map(describeSet)).map((it) => it + where),
     ...remarks.slice(Number(isEmpty)),
   ];
   return { stage: 'Wanted', facts, problem: isEmpty ? remarks[0] : undefined };
+}
+
+function describeAbsence(decisions: Iterable<DeletionDecision> = []): string {
+  const parking = [...decisions].find((it) => it.kind === 'park');
+  if (!parking) return 'nothing';
+  return `parked while its pod is away, and deleted if the pod is not back by ${timeOf(parking.until)}`;
+}
+
+function timeOf(secondsSince1970: number): string {
+  return new Date(secondsSince1970 * 1000).toISOString().replace('.000', '');
 }
 
 /** For each zone that should hold the name or still does: what is wanted there, who owns it, and what is stored. */
@@ -51,15 +65,15 @@ export function zoneFindings(name: string, engine: Engine): Finding[] {
     const where = zones.length > 1 ? `  in ${zone.name} (${zone.visibility ?? 'public'} ${zone.id})` : '';
     const wanted = engine.view.wantedAt(zone, name, engine.parts.clock.now());
     const leftOut = engine.view.admission
-      .admit(name)
+      .admit(name, engine.parts.desired.settings.zoneVisibility ?? zone.visibility ?? 'public')
       .candidates.filter(({ type }) => !wanted.isWaiting && !wanted.sets.some((it) => it.type === type));
     const isKeptPrivate =
       leftOut.length > 0 && wanted.notices.length === 0 && zones.length > 1 && zone.visibility !== 'private';
     const finding = wantedFinding(wanted, where);
     const privacy = isKeptPrivate ? ['its values are not for a public zone, so only the private zone has them'] : [];
     const lacksTargets =
-      leftOut.some(({ type }) => type === 'SRV') && !isKeptPrivate
-        ? 'None of the names that it would point at can be published; explain one of them.'
+      leftOut.some(({ role }) => role === 'srv' || role === 'pod-srv') && !isKeptPrivate
+        ? 'None of the pod names that it would point at can be published; run poddns explain on one of them.'
         : undefined;
     return [
       { ...finding, facts: [...finding.facts, ...privacy], problem: finding.problem ?? lacksTargets },
@@ -72,7 +86,7 @@ export function zoneFindings(name: string, engine: Engine): Finding[] {
 function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, { parts: { owner } }: Engine): Finding {
   const describeClaim = (claim: Claim): string => {
     const cluster = claim.cluster ? ` in the cluster ${claim.cluster}` : '';
-    const parked = claim.parkedUntil ? `, parked until ${new Date(claim.parkedUntil * 1000).toISOString()}` : '';
+    const parked = claim.parkedUntil ? `, parked until ${timeOf(claim.parkedUntil)}` : '';
     return `${claim.owner}${owner.holds(claim) ? ' (us)' : cluster} for ${claim.resource}${claim.share ? ', shared' : ''}${parked}`;
   };
   const facts = contents.at(name).map((set) => {
@@ -90,7 +104,7 @@ function ownerFinding(name: string, zone: ManagedZone, contents: ZoneContents, {
   const skip = zone.queue.planAt(name)?.skips.find(({ kind }) => kind === 'conflict' || kind === 'held');
   const problem =
     skip &&
-    `${keyOf(skip.key)} is ${skip.kind === 'held' ? 'no longer wanted, but is kept' : 'skipped'}: ${skip.reason}.`;
+    `${showType(skip.key)} at ${name} is ${skip.kind === 'held' ? 'no longer wanted, but is kept' : 'skipped'}: ${skip.reason}.`;
   return { stage: 'Owner', facts: facts.length > 0 ? facts : ['nobody'], problem };
 }
 
@@ -104,9 +118,10 @@ function providerFinding(name: string, zone: ManagedZone, contents: ZoneContents
   const skip = [...changeGroups.flatMap(({ id }) => obstacles?.get(id) ?? []), ...skips].find(
     ({ kind }) => kind === 'failed' || kind === 'policy',
   );
-  if (skip) return { stage: 'Provider', facts, problem: `${keyOf(skip.key)} is skipped: ${skip.reason}.` };
+  if (skip)
+    return { stage: 'Provider', facts, problem: `${showType(skip.key)} at ${name} is skipped: ${skip.reason}.` };
   const pending = changeGroups.flatMap(({ actions }) => actions).map(describeAction);
-  const remedy = 'check that poddns run is up and leading, and see its log, or run poddns sync';
+  const remedy = 'see the log of the controller, or run poddns sync if there is none';
   return {
     stage: 'Provider',
     facts,

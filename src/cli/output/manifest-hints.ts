@@ -14,7 +14,9 @@ export function suggestLive({ desired }: PublisherParts, { flags, log }: Invocat
       `The manifests have no workload or EndpointSlice for ${someOf(withoutPods)}; add one, or pass --live to read the pods from the cluster.`,
     );
   } else if (states.some(({ isPredicted }) => isPredicted)) {
-    log.info('Pods are predicted from their workloads, so their addresses are not known; --live reads them from the cluster.');
+    log.info(
+      'Pods are predicted from their workloads, so their addresses are not known; --live reads them from the cluster.',
+    );
   }
 }
 

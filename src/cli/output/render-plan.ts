@@ -37,10 +37,12 @@ export function renderPlan(report: Report, flags: Flags, outcome?: object): stri
   const colors = colorsFor(flags);
   const textSection = ({ heading, rows }: Section): string[] => [
     colors.bold(heading),
-    ...aligned(rows.map(({ kind, cells }) => (kind === 'problem' ? [cells[0], cells[2]] : cells))).map((line, index) => {
-      const [symbol, color] = STYLES[rows[index]?.kind ?? 'skip'];
-      return `  ${colors[color](`${symbol} ${line}`)}`;
-    }),
+    ...aligned(rows.map(({ kind, cells }) => (kind === 'problem' ? [cells[0], cells[2]] : cells))).map(
+      (line, index) => {
+        const [symbol, color] = STYLES[rows[index]?.kind ?? 'skip'];
+        return `  ${colors[color](`${symbol} ${line}`)}`;
+      },
+    ),
     '',
   ];
   return [...sections.flatMap(textSection), summaryOf(report)];

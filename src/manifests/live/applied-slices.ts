@@ -51,6 +51,7 @@ export function endpointsOfPods(
       const endpoint = {
         address: ip,
         ready: isServing && !metadata.deletionTimestamp,
+        serving: isServing,
         hostname: spec?.subdomain === after.name ? spec.hostname : undefined,
         nodeName: spec?.nodeName,
         zone: zones.get(spec?.nodeName ?? ''),

@@ -55,13 +55,17 @@ export async function readCurrentObjects(
     const served = new Map((await list<ServedService>({ ...SERVICES, namespace })).map((it) => [keyOfObject(it), it]));
     for (const manifest of proposed) {
       const raw = served.get(manifest.key);
-      services.set(manifest.key, { before: raw && trimService(raw), after: raw ? appliedService(manifest, raw) : manifest });
+      services.set(manifest.key, {
+        before: raw && trimService(raw),
+        after: raw ? appliedService(manifest, raw) : manifest,
+      });
     }
   };
   const readWorkloads = async ([first]: RawWorkload[]): Promise<void> => {
     const { kind, metadata } = first as RawWorkload;
     const collection = { apiVersion: 'apps/v1', resource: `${kind.toLowerCase()}s`, namespace: metadata.namespace };
-    for (const raw of await list<RawWorkload>(collection)) workloads.set(keyOfWorkload({ ...raw, kind }), { ...raw, kind });
+    for (const raw of await list<RawWorkload>(collection))
+      workloads.set(keyOfWorkload({ ...raw, kind }), { ...raw, kind });
   };
   const readPods = async (proposed: ProposedService): Promise<void> => {
     const { namespace, selector = {} } = proposed.after;

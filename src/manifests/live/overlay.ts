@@ -132,7 +132,10 @@ export class LiveOverlay implements Source {
     const replacesMirrored = this.manifests.hasEndpoints(key);
     const isReplaced = (slice: Slice): boolean =>
       given.some((it) => it.key === slice.key) || (replacesMirrored && slice.managedBy === MIRRORING_CONTROLLER);
-    return { slices: [...this.cluster.slices(key).filter((it) => !isReplaced(it)), ...given], predictedPods: new Map() };
+    return {
+      slices: [...this.cluster.slices(key).filter((it) => !isReplaced(it)), ...given],
+      predictedPods: new Map(),
+    };
   }
 
   private applyWorkloads(service: Service): Applied | undefined {
@@ -150,7 +153,12 @@ export class LiveOverlay implements Source {
       workloads.selectable.length > 0 || endpoints.some(({ endpoint }) => workloads.ownerOf(endpoint.podName));
     if (!proposed && !hasWorkload) return undefined;
 
-    const { slices: staying, predictions } = appliedSlices(service, endpoints, workloads, this.settings.annotationPrefixes);
+    const { slices: staying, predictions } = appliedSlices(
+      service,
+      endpoints,
+      workloads,
+      this.settings.annotationPrefixes,
+    );
     return {
       slices: [...slices.filter((it) => !own.includes(it)), ...staying, ...predictions.map(({ slice }) => slice)],
       predictedPods: new Map(predictions.flatMap(({ pods }) => pods).map((pod) => [pod.name, pod])),
