@@ -2,9 +2,9 @@ import type { Readable } from 'node:stream';
 import pLimit from 'p-limit';
 import { ClusterError, type Collection, type KubeApi, type ObjectMeta, type Page, type Query } from './api.ts';
 
-const PAGE_SIZE = '500';
+export const PAGE_SIZE = 500;
 /** One more request costs the API server and us about as much as reading past this many pods. */
-const OBJECTS_WORTH_A_REQUEST = 25;
+export const OBJECTS_WORTH_A_REQUEST = 25;
 /** Few, so that the lists of other informers do not queue behind hundreds of namespaces. */
 const NAMESPACES_AT_ONCE = 3;
 
@@ -39,7 +39,7 @@ export async function listAll<Raw>(
       const page: Page<Raw> = await api.call({
         verb: 'list',
         collection: { ...collection, namespace },
-        query: { ...query, limit: PAGE_SIZE, ...(metadata ? { continue: metadata.continue } : moment) },
+        query: { ...query, limit: String(PAGE_SIZE), ...(metadata ? { continue: metadata.continue } : moment) },
         decodeProtobuf: decodeProtobuf && ((body) => decodeProtobuf(body, onItem)),
         signal,
       });

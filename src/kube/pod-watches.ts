@@ -7,11 +7,12 @@ import type { RawPod } from './schemas.ts';
 import { trimPod } from './trim.ts';
 
 /** Each watch is a connection. Past this many, namespaces share one cluster-wide watch. */
-const MOST_WATCHES = 32;
+export const MOST_WATCHES = 32;
 /** Even then, this many new namespaces get their own, so that they need not wait for all the others to be listed. */
-const NEVER_SHARING = 12;
+export const NEVER_SHARING = 12;
 const MOST_WATCHES_IN_A_NAMESPACE = 4;
-const LONGEST_VALUE_LIST = 2000;
+/** Proxies limit a URL's length. A longer list of a label's values gives way to any value. */
+export const LONGEST_VALUE_LIST = 2000;
 export const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 
 /** The pods that one Service needs. An empty selector needs all of the namespace's. */

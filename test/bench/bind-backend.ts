@@ -34,6 +34,10 @@ async function connect({ host, port }: Bind) {
   return { ask, close: () => socket.close() };
 }
 
+/** How many records of this type a zone holds. */
+export const countRecords = async (bind: Bind, zone: string, type: string): Promise<number> =>
+  (await bind.dump(zone)).filter((line) => line.includes(` IN ${type} `)).length;
+
 const QUERY_LOG = 'queries.log';
 
 /** The lab's BIND tells its parent of every record that it changes, which would take more CPU than a move does. */

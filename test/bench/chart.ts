@@ -6,7 +6,7 @@ const PROGRAMS = [
   { key: 'externalDns', name: 'external-dns', colour: '#afb8c1' },
 ] as const;
 const MEASURES = COMPARED.filter(({ key }) => key !== 'p95Ms');
-const [MARGIN, LABELS, COLUMN, LONGEST_BAR] = [16, 240, 270, 165];
+const [MARGIN, LABELS, COLUMN, LONGEST_BAR] = [16, 230, 230, 135];
 const [HEADER, ROW, BAR] = [66, 48, 15];
 
 const text = (x: number, y: number, content: string, more = '') => `<text x="${x}" y="${y}"${more}>${content}</text>`;
@@ -51,7 +51,9 @@ export function peerChart(figures: PeerFigures[]): string {
     box(0, 0, width, height, '#ffffff'),
     text(MARGIN, 26, title, `${bold} font-size="15"`),
     ...legend,
-    ...figures.map(({ pods }, column) => text(leftOf(column), 55, `${count(pods)} pods`, bold)),
+    ...figures.map(({ pods, namespaces }, column) =>
+      text(leftOf(column), 55, `${count(pods)} pods, ${namespaces} namespaces`, bold),
+    ),
     ...rows,
     '</svg>\n',
   ].join('\n');

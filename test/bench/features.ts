@@ -1,11 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../lab/api.ts';
-import { answered, foreignRecord } from './backend.ts';
-import { bindBackend } from './bind-backend.ts';
+import type { Bind } from '../lab/bind.ts';
+import { answered, foreignRecord, type Zones } from './backend.ts';
+import { bindBackend, countRecords } from './bind-backend.ts';
 import { freshAddress, movePod, pick } from './moves.ts';
 import { addressAt, membersOf, NETWORK_STATUS, networkStatus, nodeAddresses, placeInSlices } from './objects.ts';
-import { POD_NAME, podHost, PORT, published, serviceObject, sliceObjects, ZONE } from './objects.ts';
+import { POD_NAME, podHost, PORT, published, REVERSE_ZONE, serviceObject, sliceObjects, ZONE } from './objects.ts';
 import type { Group, Identity } from './objects.ts';
 import { podPath } from './pod-copies.ts';
 import { whileRunning } from './programs.ts';
@@ -17,6 +18,7 @@ const SERVICE = 'store';
 const HOST = `${SERVICE}.${ZONE}`;
 const UPSTREAM = 'upstream.test';
 const UPSTREAM_NAMES = 20_000;
+const NODE_NAMES = 1000;
 const WARM_UP_MOVES = 10;
 const TARGET = 1.5;
 
@@ -31,6 +33,10 @@ interface Feature {
   name: string;
   annotations?: Record<string, string>;
   variant?: Group['variant'];
+  flags?: string[];
+  zones?: Zones;
+  /** Whether the feature's first work is done, where an answer for a pod's name would not show that. */
+  isInEffect?(stage: Stage, pods: Identity[], bind: Bind): Promise<boolean>;
   /** In place of the headless Service that selects the pods. */
   objects?(namespace: string, size: number): Json[];
   /** By default, the pod's address changes. */
@@ -50,6 +56,13 @@ const balancerStatus = (ip: string): Json => ({ loadBalancer: { ingress: [{ ip }
 
 // Beyond the names that the slices start with, and elsewhere on each run against a kept cluster.
 let upstreamNamesGiven = UPSTREAM_NAMES / 4 + randomInt(UPSTREAM_NAMES / 2);
+
+let nodeNamesGiven = randomInt(NODE_NAMES);
+
+const everyPod =
+  (holds: (pod: Json) => boolean) =>
+  async ({ api }: Stage, [{ namespace }]: Identity[]): Promise<boolean> =>
+    (await api.get(`/api/v1/namespaces/${namespace}/pods?resourceVersion=0`)).items.every(holds);
 
 const FEATURES: Feature[] = [
   { name: 'Plain' },
@@ -132,7 +145,40 @@ const FEATURES: Feature[] = [
       return { send: () => api.patch(path, [edit], 'json'), address };
     },
   },
-  { name: 'Readiness gate', variant: 'gated' },
+  {
+    name: 'Readiness gate',
+    variant: 'gated',
+    isInEffect: everyPod(({ status }) => status.conditions.some(({ type }: Json) => type === 'poddns/published')),
+  },
+  {
+    name: '`pod-srv`',
+    annotations: { 'poddns/publish': 'pods, service, srv, pod-srv' },
+    isInEffect: async (_stage, pods, bind) => (await countRecords(bind, ZONE, 'SRV')) > pods.length,
+  },
+  { name: '`readiness: serving`', annotations: { 'poddns/readiness': 'serving' } },
+  {
+    name: '`NodeExternalDNS`',
+    annotations: { 'poddns/endpoints-type': 'NodeExternalDNS' },
+    // BIND follows the pod's CNAME to an address only within the zone.
+    zones: { names: [ZONE], foreign: NODE_NAMES },
+    move({ api }, { node, hostAddress }) {
+      const { name, address } = foreignRecord(ZONE, nodeNamesGiven++ % NODE_NAMES);
+      const status = { addresses: nodeAddresses(hostAddress, name) };
+      return { send: () => api.patch(`/api/v1/nodes/${node}/status`, { status }), address };
+    },
+  },
+  {
+    name: '`--create-ptr`',
+    flags: ['--create-ptr'],
+    zones: { names: [ZONE, REVERSE_ZONE] },
+    isInEffect: async (_stage, pods, bind) => (await countRecords(bind, REVERSE_ZONE, 'PTR')) === pods.length,
+  },
+  {
+    name: '`annotate-pods`',
+    annotations: { 'poddns/annotate-pods': 'true' },
+    flags: ['--allow-annotate-pods'],
+    isInEffect: everyPod(({ metadata }) => 'status.poddns/name' in metadata.annotations),
+  },
   { name: '`shared`', annotations: { 'poddns/shared': 'true' } },
   { name: 'Plain again, to show the noise' },
 ];
@@ -143,38 +189,40 @@ function groupOf(feature: Feature, size: number): Group {
   return { ...group, annotations, variant: feature.variant };
 }
 
-async function haveGatesPassed({ api }: Stage, [{ namespace }]: Identity[]): Promise<boolean> {
-  const { items } = await api.get(`/api/v1/namespaces/${namespace}/pods?resourceVersion=0`);
-  return items.every(({ status }: Json) => status.conditions.some(({ type }: Json) => type === 'poddns/published'));
-}
-
 async function measure(stage: Stage, feature: Feature, pods: Identity[], flags: string[], moves: number) {
-  const backend = await bindBackend();
-  return whileRunning({ backend, kubeconfig: stage.kubeconfig, flags }, async (program) => {
-    await program.waitFor('its first write', () => backend.writes.lastAt > 0);
-    if (feature.variant === 'gated') {
-      await program.waitFor('every gate', () => haveGatesPassed(stage, pods), { timeoutMs: 180_000, intervalMs: 1000 });
-    }
-    await calm(program.pid);
-    const timeOne = async (index: number) => {
-      const pod = pick(pods, index);
-      const { send, name = podHost(pod), address } = (feature.move ?? plainMove)(stage, pod, freshAddress());
-      const [sentAt, cpuBefore] = [performance.now(), cpuMs(program.pid)];
-      const [, answeredAt] = await Promise.all([send(), answered(backend, name, address, 20_000)]);
-      // Whatever follows the answer is part of this move's cost, and not of the next one's time.
-      await sleep(20);
-      return { ms: answeredAt - sentAt, cpuMs: cpuMs(program.pid) - cpuBefore };
-    };
-    const all = [];
-    for (const index of range(WARM_UP_MOVES + moves)) all.push(await timeOne(index));
-    const timed = all.slice(WARM_UP_MOVES);
-    return { feature: feature.name, ms: median(timed.map((it) => it.ms)), cpuMs: median(timed.map((it) => it.cpuMs)) };
-  });
+  const backend = await bindBackend(feature.zones);
+  return whileRunning(
+    { backend, kubeconfig: stage.kubeconfig, flags: [...flags, ...(feature.flags ?? [])] },
+    async (program) => {
+      await program.waitFor('its first write', () => backend.writes.lastAt > 0);
+      const isInEffect = () => feature.isInEffect?.(stage, pods, backend.bind) ?? true;
+      await program.waitFor('the feature to take effect', isInEffect, { timeoutMs: 120_000, intervalMs: 1000 });
+      await calm(program.pid);
+      const timeOne = async (index: number) => {
+        const pod = pick(pods, index);
+        const { send, name = podHost(pod), address } = (feature.move ?? plainMove)(stage, pod, freshAddress());
+        const [sentAt, cpuBefore] = [performance.now(), cpuMs(program.pid)];
+        const [, answeredAt] = await Promise.all([send(), answered(backend, name, address, 20_000)]);
+        // Whatever follows the answer is part of this move's cost, and not of the next one's time.
+        await sleep(20);
+        return { ms: answeredAt - sentAt, cpuMs: cpuMs(program.pid) - cpuBefore };
+      };
+      const all = [];
+      for (const index of range(WARM_UP_MOVES + moves)) all.push(await timeOne(index));
+      const timed = all.slice(WARM_UP_MOVES);
+      return {
+        feature: feature.name,
+        ms: median(timed.map((it) => it.ms)),
+        cpuMs: median(timed.map((it) => it.cpuMs)),
+      };
+    },
+  );
 }
 
 export async function features(options: Options): Promise<Result> {
-  const sizes = [...new Set([20, Math.max(20, scaled(1000, options.scale))])];
-  const cases = sizes.flatMap((size) => FEATURES.map((feature) => ({ feature, group: groupOf(feature, size) })));
+  const sizes = options.pods ? [options.pods] : [...new Set([20, Math.max(20, scaled(1000, options.scale))])];
+  const chosen = FEATURES.filter((it) => it === FEATURES[0] || options.only.test(it.name));
+  const cases = sizes.flatMap((size) => chosen.map((feature) => ({ feature, group: groupOf(feature, size) })));
   const layout = {
     groups: cases.map(({ group }) => group),
     extras: cases.flatMap(({ feature, group }) => feature.objects?.(group.namespace, group.pods) ?? []),
@@ -185,11 +233,10 @@ export async function features(options: Options): Promise<Result> {
   const members = new Map(membersOf(layout));
   const upstream = await bindBackend({ names: [UPSTREAM], foreign: UPSTREAM_NAMES });
   const resolving = [`--resolve-domains=${UPSTREAM}`, `--resolver=${upstream.bind.host}:${upstream.bind.port}`];
-  const moves = options.moves ?? 50;
+  const moves = options.moves ?? 30;
   const figures: ({ pods: number } & Awaited<ReturnType<typeof measure>>)[] = [];
   try {
     for (const { feature, group } of cases) {
-      if (feature !== FEATURES[0] && !options.only.test(feature.name)) continue;
       progress(`${feature.name}, in a Service of ${count(group.pods)}`);
       const flags = [`--namespace=${group.namespace}`, ...resolving];
       figures.push({ pods: group.pods, ...(await measure(stage, feature, members.get(group)!, flags, moves)) });

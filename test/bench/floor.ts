@@ -4,18 +4,18 @@ import { encodeRequest } from '../../providers/rfc2136/request.ts';
 import { SignedExchange } from '../../providers/rfc2136/tsig.ts';
 import { ADDITIONAL_COUNT_OFFSET, decodeMessage, OPCODE, TYPE, uint16s } from '../../providers/rfc2136/wire.ts';
 import { groupBy } from '../../src/base/groups.ts';
-import { startProcess, tempDir } from '../lab/process.ts';
+import { node24Path, startProcess, tempDir } from '../lab/process.ts';
 import { startProxy } from '../lab/proxy.ts';
 import { allPublished } from './backend.ts';
 import { bindBackend } from './bind-backend.ts';
 import { nameCount, typicalLayout, ZONE, type Layout } from './objects.ts';
-import { externalDns, FASTEST_PEER, ours, type BindBackend, type Contender } from './peer.ts';
-import { poddns } from './programs.ts';
+import { externalDns, ours, PEER_FLAGS, type BindBackend, type Contender } from './peer.ts';
+import { imageFlags, poddns } from './programs.ts';
 import { count, duration, median, progress, scaled, type Options, type Result, type Table } from './report.ts';
 import { ALL_SLICES, stageFor, type Stage } from './stage.ts';
 import { coarseCpuMs, machineCpuMs, usageOf } from './usage.ts';
 
-const ROUNDS = 11;
+const ROUNDS = 5;
 const BARE = 'The requests alone';
 
 /** The updates of a first sync, without their signatures. */
@@ -55,7 +55,7 @@ function replaying(requests: Buffer[], { groups }: Layout, zoneRecords?: number)
     const { server, 'certificate-authority': ca } = clusters[0].cluster;
     const lists = { firstLists: ['/api/v1/services', ALL_SLICES], podLists };
     const script = { server, ca, token: users[0].user.token, ...lists, dnsPort: bind.port, requestsFile, zoneRecords };
-    return startProcess(process.execPath, ['test/bench/replay.js', JSON.stringify(script)]);
+    return startProcess(node24Path(), [...imageFlags(), 'test/bench/replay.js', JSON.stringify(script)]);
   };
 }
 
@@ -77,19 +77,23 @@ async function timeStart(start: Contender['start'], layout: Layout, { timeoutMs 
 type Sample = Awaited<ReturnType<typeof timeStart>>;
 
 /** Taking turns spreads the machine's slow spells over all of them. */
-async function tableOf(title: string, programs: Record<string, () => Promise<Sample>>): Promise<Table> {
+async function tableOf(
+  title: string,
+  programs: Record<string, () => Promise<Sample>>,
+  { rounds = ROUNDS }: Options,
+): Promise<Table> {
   progress(title);
   const trials = Object.entries(programs).map(([name, run]) => ({ name, run, samples: [] as Sample[] }));
-  for (let round = 0; round < ROUNDS; round++) for (const { run, samples } of trials) samples.push(await run());
+  for (let round = 0; round < rounds; round++) for (const { run, samples } of trials) samples.push(await run());
   const rows = trials.map(({ name, samples }) => [
     name,
     ...(['ms', 'ownMs', 'othersMs'] as const).map((key) => duration(median(samples.map((it) => it[key])))),
   ]);
-  const notes = [`Medians of ${ROUNDS}. CPU is counted in ticks of 10 ms; the other CPU is nearly all the servers'.`];
+  const notes = [`Medians of ${rounds}. CPU is counted in ticks of 10 ms; the other CPU is nearly all the servers'.`];
   return { title, columns: ['', 'Time', 'Its CPU', 'All other CPU'], rows, notes };
 }
 
-function contenders({ peerFlags = FASTEST_PEER }: Options): [string, Contender['start']][] {
+function contenders({ peerFlags = PEER_FLAGS }: Options): [string, Contender['start']][] {
   const path = process.env.EXTERNAL_DNS_BIN;
   return Object.entries({ poddns: ours.start, ...(path && { 'external-dns': externalDns(path, peerFlags).start }) });
 }
@@ -101,6 +105,7 @@ async function firstSync(pods: number, options: Options): Promise<Table> {
   return tableOf(
     `Start to everything published, at ${count(pods)} pods`,
     Object.fromEntries(programs.map(([name, start]) => [name, () => timeStart(start, layout, options)])),
+    options,
   );
 }
 
@@ -125,14 +130,14 @@ async function quietDiff(pods: number, options: Options): Promise<Table> {
     }
     programs[name] = timing(start, backend);
   }
-  const table = await tableOf(`\`diff\` with nothing to do, at ${count(pods)} pods`, programs);
+  const table = await tableOf(`\`diff\` with nothing to do, at ${count(pods)} pods`, programs, options);
   await Promise.all(backends.map((backend) => backend.stop()));
   return table;
 }
 
 /** How much of the two hardest figures any program must spend, given these servers and consistent lists. */
 export async function floor(options: Options): Promise<Result> {
-  const [small, large] = [1000, 10_000].map((pods) => options.pods ?? scaled(pods, options.scale));
-  const tables = [await quietDiff(small, options), await firstSync(large, options)];
+  const pods = options.pods ?? scaled(10_000, options.scale);
+  const tables = [await quietDiff(pods, options), await firstSync(pods, options)];
   return { tables, figures: tables };
 }

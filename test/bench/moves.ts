@@ -72,11 +72,16 @@ export async function timeMove(
 /** Moves all these pods as fast as the API server takes them, and waits for their names. */
 export async function moveTogether(stage: Stage, backend: Backend, pods: Identity[]) {
   const moves = pods.map((pod) => ({ pod, address: freshAddress() }));
+  const slices = await watchSlices(stage);
   const startedAt = performance.now();
   await pLimit(50).map(moves, ({ pod, address }) => movePod(stage, pod, address));
-  const sentAt = performance.now();
+  let lastSliceAt = 0;
+  for (const { address } of moves) lastSliceAt = Math.max(lastSliceAt, await slices.seen(address));
+  await slices.stop();
+  // Asking for thousands of names at once would take CPU from the last writes.
+  await sleep(1000);
   for (const { pod, address } of moves) await answered(backend, podHost(pod), address);
-  return { ms: backend.writes.lastAt - startedAt, afterLastMs: Math.max(0, backend.writes.lastAt - sentAt) };
+  return { ms: backend.writes.lastAt - startedAt, afterLastSliceMs: Math.max(0, backend.writes.lastAt - lastSliceAt) };
 }
 
 /** Times each move from just before its status is sent to the API server. */

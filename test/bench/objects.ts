@@ -2,6 +2,7 @@ import type { Json } from '../lab/api.ts';
 import { range } from './report.ts';
 
 export const ZONE = 'bench.test';
+export const REVERSE_ZONE = '10.in-addr.arpa';
 export const HOSTNAME = 'external-dns.alpha.kubernetes.io/hostname';
 export const NETWORK_STATUS = 'k8s.v1.cni.cncf.io/network-status';
 export const POD_NAME = 'statefulset.kubernetes.io/pod-name';
@@ -15,6 +16,7 @@ export interface Group {
   pods: number;
   /** On the Service. Without them the pods have no Service. */
   annotations?: Record<string, string>;
+  labels?: Record<string, string>;
   variant?: 'finished' | 'gated' | 'multus';
 }
 
@@ -92,19 +94,25 @@ export function typicalLayout(pods: number, namespaces = 50): Layout {
   return { groups: [...groups, ...others], nodes: Math.ceil(pods / 25), endpoints: true };
 }
 
-export const nodeAddresses = (internal: string): Json[] => [{ type: 'InternalIP', address: internal }];
+export const nodeAddresses = (internal: string, dnsName = `node.${ZONE}`): Json[] => [
+  { type: 'InternalIP', address: internal },
+  { type: 'ExternalDNS', address: dnsName },
+];
 
 export const nodeObject = (index: number): Json => ({
   apiVersion: 'v1',
   kind: 'Node',
   metadata: { name: nodeName(index), labels: { 'topology.kubernetes.io/zone': `zone-${index % 3}` } },
-  status: { addresses: nodeAddresses(hostAddress(index)), conditions: [{ type: 'Ready', status: 'True' }] },
+  status: {
+    addresses: nodeAddresses(hostAddress(index), `${nodeName(index)}.${ZONE}`),
+    conditions: [{ type: 'Ready', status: 'True' }],
+  },
 });
 
-export const serviceObject = ({ namespace, name, annotations }: Omit<Group, 'pods'>): Json => ({
+export const serviceObject = ({ namespace, name, annotations, labels }: Omit<Group, 'pods'>): Json => ({
   apiVersion: 'v1',
   kind: 'Service',
-  metadata: { namespace, name, annotations },
+  metadata: { namespace, name, annotations, labels },
   spec: { clusterIP: 'None', selector: { app: name }, ports: [PORT] },
 });
 

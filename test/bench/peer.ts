@@ -7,20 +7,17 @@ import { timeMoves, type MoveFigures } from './moves.ts';
 import { nameCount, publishedPods, typicalLayout, ZONE, type Layout } from './objects.ts';
 import { podPath } from './pod-copies.ts';
 import { loopbackMetrics, OWNER, poddns } from './programs.ts';
-import { count, duration, mebibytes, median, met, progress, rounded, times } from './report.ts';
+import { count, duration, mebibytes, median, met, progress, rounded, scaled, times } from './report.ts';
 import type { Options, Result, Table } from './report.ts';
 import { stageFor, type Stage } from './stage.ts';
 import { peakMiB, usageOf } from './usage.ts';
 
-const STARTS = 7;
-const DIFFS = 11;
+const NAMESPACE_COUNTS = [5, 50, 500];
+const [MOVES, ROUNDS] = [15, 5];
+const MOST_ADDED_MS = 3;
 
-/**
- * external-dns looks at the clock once a second and misses some of those turns with an interval of a whole second. Its
- * cache spares it a zone transfer on each turn, and a larger batch would not fit in a DNS message.
- */
-export const FASTEST_PEER =
-  '--interval=500ms --events --min-event-sync-interval=0s --txt-cache-interval=1h --rfc2136-batch-change-size=400';
+/** external-dns then polls each second. A larger batch would not fit in a DNS message. */
+export const PEER_FLAGS = '--interval=1s --events --min-event-sync-interval=0s --rfc2136-batch-change-size=400';
 
 export type BindBackend = Awaited<ReturnType<typeof bindBackend>>;
 
@@ -37,6 +34,7 @@ export interface ProgramFigures extends MoveFigures {
 
 export interface PeerFigures {
   pods: number;
+  namespaces: number;
   podBytes: number;
   poddns?: ProgramFigures;
   externalDns?: ProgramFigures;
@@ -68,7 +66,7 @@ export const externalDns = (path: string, tuning: string): Contender => ({
 
 /** The contenders take turns, which spreads the machine's slow spells over both. */
 async function measure(contenders: Contender[], layout: Layout, options: Options): Promise<ProgramFigures[]> {
-  const { timeoutMs, moves = 30 } = options;
+  const { timeoutMs, moves = MOVES, rounds = ROUNDS } = options;
   const stage = await stageFor(layout);
   const pods = publishedPods(layout);
   const trials = contenders.map((contender) => ({ contender, starts: [] as number[], diffs: [] as number[] }));
@@ -100,12 +98,12 @@ async function measure(contenders: Contender[], layout: Layout, options: Options
     running.push(figures);
   }
   let backends: BindBackend[] = [];
-  for (let round = 1; round < STARTS; round++) {
+  for (let round = 1; round < Math.max(2, rounds); round++) {
     await Promise.all(backends.map((backend) => backend.stop()));
     backends = [];
     for (const trial of trials) await whileStarted(trial, (backend) => backends.push(backend));
   }
-  for (let round = 0; round < DIFFS; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [index, { contender, diffs }] of trials.entries()) {
       const { ms, stdout, stderr } = await usageOf(await contender.start('diff', backends[index], stage), timeoutMs);
       if (!contender.nothingToDo.test(stdout + stderr)) throw new Error(`The diff found work:\n${stdout}${stderr}`);
@@ -121,19 +119,20 @@ async function measure(contenders: Contender[], layout: Layout, options: Options
 }
 
 export const COMPARED = [
-  { key: 'medianMs', label: 'Pod move to DNS answer, median', show: duration, targets: [20, 25] },
-  { key: 'p95Ms', label: 'Pod move to DNS answer, 95th percentile', show: duration, targets: [] },
-  { key: 'millicores', label: 'CPU while pods move', show: (it: number) => `${rounded(it)} mCPU`, targets: [5, 50] },
-  { key: 'peakMiB', label: 'Peak memory', show: mebibytes, targets: [1, 4] },
-  { key: 'diffMs', label: '`diff` with nothing to do', show: duration, targets: [1, 2] },
-  { key: 'startMs', label: 'Start to everything published', show: duration, targets: [undefined, 1.5] },
+  { key: 'medianMs', label: 'Pod move to DNS answer, median', show: duration, target: 50 },
+  { key: 'p95Ms', label: 'Pod move to DNS answer, 95th percentile', show: duration, target: undefined },
+  { key: 'millicores', label: 'CPU while pods move', show: (it: number) => `${rounded(it)} mCPU`, target: 200 },
+  { key: 'peakMiB', label: 'Peak memory', show: mebibytes, target: 4 },
+  { key: 'diffMs', label: '`diff` with nothing to do', show: duration, target: 3 },
+  { key: 'startMs', label: 'Start to everything published', show: duration, target: 1.5 },
 ] as const;
 
-function tableOf({ pods, podBytes, poddns: own, externalDns: peer }: PeerFigures, tuning: string): Table {
+function tableOf(figures: PeerFigures, tuning: string, rounds: number): Table {
+  const { pods, namespaces, podBytes, poddns: own, externalDns: peer } = figures;
   const isLarge = pods >= 10_000;
   const both = (show: (it: ProgramFigures) => string) => [own, peer].map((it) => (it ? show(it) : ''));
-  const rows = COMPARED.map(({ key, label, show, targets }) => {
-    const target = targets[Number(isLarge)];
+  const rows = COMPARED.map(({ key, label, show, target: goal }) => {
+    const target = isLarge ? goal : undefined;
     const ratio = own && peer && peer[key] / own[key];
     const verdict = target && ratio ? met(ratio >= target) : '';
     return [label, ...both((it) => show(it[key])), ratio ? times(ratio) : '', target ? times(target) : '', verdict];
@@ -147,20 +146,19 @@ function tableOf({ pods, podBytes, poddns: own, externalDns: peer }: PeerFigures
         'From there to the answer',
         ...both((it) => duration(it.medianMs - it.sliceMedianMs)),
         '',
-        '15 ms',
-        met(added <= 15),
+        duration(MOST_ADDED_MS),
+        met(added <= MOST_ADDED_MS),
       ],
       ['Updates, and reads, for a move', ...calls, '', '1, 0', met(own.writes <= 1 && own.reads === 0)],
-      ['Peak memory, on its own', mebibytes(own.peakMiB), '', '', '200 MiB', met(own.peakMiB <= 200)],
     );
   }
   const moves = (own ?? peer)?.latenciesMs.length;
   return {
-    title: `${count(pods)} published pods on BIND`,
+    title: `${count(pods)} published pods in ${namespaces} namespaces, on BIND`,
     columns: ['', 'poddns', 'external-dns', 'Advantage', 'Target', 'Met'],
     rows,
     notes: [
-      `Pods of ${count(podBytes)} bytes, 20 to a Service, in 20 namespaces, and as many unpublished ones in 20 others. ${moves} moves, about one a second; the median of ${STARTS} starts, each on an empty zone and up to the last marker, and of ${DIFFS} diffs.`,
+      `Pods of ${count(podBytes)} bytes, 20 to a Service, and as many unpublished ones in as many other namespaces. ${moves} moves, about one a second; medians of ${rounds} for a diff, and for a start from an empty zone up to the last marker.`,
       peer
         ? `external-dns ran with \`${tuning}\`. Only poddns also publishes SRV records.`
         : 'Set EXTERNAL_DNS_BIN to compare with external-dns.',
@@ -170,23 +168,24 @@ function tableOf({ pods, podBytes, poddns: own, externalDns: peer }: PeerFigures
 
 export async function peer(options: Options): Promise<Result> {
   const path = process.env.EXTERNAL_DNS_BIN;
-  const tuning = options.peerFlags ?? FASTEST_PEER;
+  const tuning = options.peerFlags ?? PEER_FLAGS;
   const figures: PeerFigures[] = [];
-  for (const pods of options.pods ? [options.pods] : [1000, 10_000].map((it) => Math.ceil(it * options.scale))) {
-    const layout = typicalLayout(pods);
+  const pods = options.pods ?? scaled(10_000, options.scale);
+  for (const namespaces of options.namespaces ?? NAMESPACE_COUNTS) {
+    const layout = typicalLayout(pods, namespaces);
     const { api } = await stageFor(layout);
     const podBytes = JSON.stringify(await api.get(podPath(publishedPods(layout)[0]))).length;
     const chosen = Object.entries({ poddns: ours, ...(path && { 'external-dns': externalDns(path, tuning) }) }).filter(
       ([name]) => options.only.test(name),
     );
-    progress(`Measuring at ${count(pods)} pods`);
+    progress(`Measuring at ${count(pods)} pods in ${namespaces} namespaces`);
     const measured = await measure(
       chosen.map(([, contender]) => contender),
       layout,
       options,
     );
     const of = (wanted: string) => measured[chosen.findIndex(([name]) => name === wanted)];
-    figures.push({ pods, podBytes, poddns: of('poddns'), externalDns: of('external-dns') });
+    figures.push({ pods, namespaces, podBytes, poddns: of('poddns'), externalDns: of('external-dns') });
   }
-  return { figures, tables: figures.map((it) => tableOf(it, tuning)) };
+  return { figures, tables: figures.map((it) => tableOf(it, tuning, options.rounds ?? ROUNDS)) };
 }

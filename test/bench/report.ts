@@ -1,6 +1,13 @@
+/** Ten times the work may cost about ten times as much. */
+export const MOST_GROWTH = 12;
+
 export interface Options {
-  /** Replaces the sizes of `peer`, `floor` and `providers`. */
+  /** Replaces the sizes of `peer`, `floor`, `features` and `providers`. */
   pods?: number;
+  /** Replaces the namespace counts of `peer`. */
+  namespaces?: number[];
+  /** Replaces the number of timed starts and commands. */
+  rounds?: number;
   /** Multiplies every other size. */
   scale: number;
   /** Replaces the number of timed moves. */

@@ -1,20 +1,18 @@
 import { rmSync } from 'node:fs';
-import { startProcess } from '../lab/process.ts';
+import { node24Path, startProcess } from '../lab/process.ts';
 import { allPublished, answered, type Backend, type Store, type Zones } from './backend.ts';
 import { bindBackend } from './bind-backend.ts';
 import { objectsOf, writeManifests } from './manifests.ts';
 import { freshAddress, moveTogether, pick, timeMove, watchSlices } from './moves.ts';
 import { HOSTNAME, membersOf, nameCount, publishedPods, ZONE, type Identity, type Layout } from './objects.ts';
 import { poddns, whileRunning, type Setting } from './programs.ts';
-import { count, duration, mebibytes, median, met, progress, range, scaled, times } from './report.ts';
+import { count, duration, mebibytes, median, met, MOST_GROWTH, progress, range, scaled, times } from './report.ts';
 import type { Options, Result, Table } from './report.ts';
 import { SHAPES, type Shape } from './shape-list.ts';
 import { stageFor, stopStage, type Stage } from './stage.ts';
 import { cloudflareBackend, route53Backend, webhookStore, zonefileStore } from './stand-ins.ts';
 import { cpuMs, peakMiB, usageOf, type Usage } from './usage.ts';
 
-/** Ten times the work may cost about ten times as much. */
-const MOST_GROWTH = 12;
 const HELP_TARGET_MS = 150;
 
 const STORES: Record<string, (zones: Zones) => Promise<Store>> = {
@@ -104,9 +102,9 @@ async function run(trial: Trial, stage: Stage, note: Note): Promise<void> {
     noteTime('one move, to a bare slice watcher', median(toSlice));
     if (!shape.movesAll) return;
     const cpuBefore = cpuMs(program.pid);
-    const { ms, afterLastMs } = await moveTogether(stage, backend, publishedPods(layout));
+    const { ms, afterLastSliceMs } = await moveTogether(stage, backend, publishedPods(layout));
     noteTime('all moved', ms);
-    noteTime('all moved, from the last status', afterLastMs);
+    noteTime('all moved, from the last slice', afterLastSliceMs);
     noteTime("all moved, poddns's CPU", cpuMs(program.pid) - cpuBefore);
   });
 }
@@ -175,7 +173,7 @@ async function timeHelp({ timeoutMs }: Options) {
   const [help, node] = [[], []] as number[][];
   while (help.length < 11) {
     help.push((await usageOf(await poddns('--help', {}), timeoutMs)).ms);
-    node.push((await usageOf(startProcess(process.execPath, ['--eval', '0']), timeoutMs)).ms);
+    node.push((await usageOf(startProcess(node24Path(), ['--eval', '0']), timeoutMs)).ms);
   }
   return { helpMs: median(help), nodeMs: median(node) };
 }

@@ -1,12 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
-import type { Json } from '../lab/api.ts';
-import { writeKubeconfig } from '../lab/kubeconfig.ts';
-import { tempDir } from '../lab/process.ts';
 import { allPublished, answered } from './backend.ts';
 import { bindBackend } from './bind-backend.ts';
+import { startLightApi } from './light-api.ts';
 import { objectsOf } from './manifests.ts';
 import { freshAddress, pick } from './moves.ts';
 import { endpointOf, membersOf, nameCount, podHost, servicesOf20, sliceObjects, slimPod } from './objects.ts';
@@ -18,52 +13,8 @@ import { cpuMs, peakMiB, residentMiB } from './usage.ts';
 const PODS = 1000;
 const MOVES_AT_ONCE = 25;
 const LONGEST_MS = 240_000;
-const EVENTS_KEPT = 3000;
 const PARTS = 5;
 const MOST_GROWTH = 0.1;
-
-/** Lists and watches with no selectors or paging, and a short history: enough for one reader that keeps up. */
-async function startLightApi(objects: Json[]) {
-  const resourceOf = ({ kind }: Json): string => `${kind.toLowerCase()}s`;
-  const keyOf = (object: Json): string => `${object.kind} ${object.metadata.name}`;
-  const stored = new Map(objects.map((it) => [keyOf(it), it]));
-  const watchers = new Map<ServerResponse, string>();
-  const history: { version: number; resource: string; line: string }[] = [];
-  let version = 1;
-  const server = createServer((request, response) => {
-    const url = new URL(request.url!, 'http://127.0.0.1');
-    const resource = url.pathname.split('/').at(-1)!;
-    response.writeHead(200, { 'content-type': 'application/json' }).flushHeaders();
-    if (url.searchParams.has('watch')) {
-      const since = Number(url.searchParams.get('resourceVersion'));
-      for (const event of history) if (event.version > since && event.resource === resource) response.write(event.line);
-      watchers.set(response, resource);
-      const end = () => watchers.delete(response) && response.end();
-      response.on('close', end);
-      setTimeout(end, 1000 * Number(url.searchParams.get('timeoutSeconds'))).unref();
-    } else {
-      const items = [...stored.values()].filter((it) => resourceOf(it) === resource);
-      response.end(JSON.stringify({ metadata: { resourceVersion: String(version) }, items }));
-    }
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const cluster = {
-    server: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    'insecure-skip-tls-verify': true,
-  };
-  return {
-    kubeconfig: writeKubeconfig(tempDir('soak'), cluster, 'none'),
-    /** A deletion must be followed by an addition of the same name. */
-    send(type: 'ADDED' | 'MODIFIED' | 'DELETED', object: Json) {
-      object.metadata.resourceVersion = String(++version);
-      stored.set(keyOf(object), object);
-      const line = `${JSON.stringify({ type, object })}\n`;
-      if (history.push({ version, resource: resourceOf(object), line }) > EVENTS_KEPT) history.shift();
-      for (const [watcher, resource] of watchers) if (resource === resourceOf(object)) watcher.write(line);
-    },
-    stop: () => server.close().closeAllConnections(),
-  };
-}
 
 export async function soak(options: Options): Promise<Result> {
   const wanted = Math.max(PARTS * MOVES_AT_ONCE, scaled(100_000, options.scale));
