@@ -77,7 +77,12 @@ export class Batch {
   private removalsOf(wanted: WantedName): WantedName | undefined {
     const context = this.context.diffContext();
     const deletion = { kind: 'delete', reason: 'the provider refuses what should replace it' } as const;
-    const removals = withOnlyRemovals(wanted, context.contents, answersWithAddresses, () => deletion);
+    const removals = withOnlyRemovals(
+      wanted,
+      context.contents,
+      () => true,
+      () => deletion,
+    );
     const { changeGroups } = diffName(removals, context);
     return changeGroups.some(({ changes }) => changes.some(({ key }) => answersWithAddresses(key.type)))
       ? removals

@@ -9,6 +9,7 @@ import { ZoneRouter } from '../plan/zones.ts';
 import { Dependencies } from './dependencies.ts';
 import type { ProviderClient } from '../provider/client.ts';
 import type { ProviderError } from '../base/errors.ts';
+import { parentOf } from '../dns/names.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey } from '../desired/objects.ts';
 import type { Cause } from './work-queue.ts';
@@ -70,7 +71,11 @@ export class Engine {
     this.reader = new ZoneReader({
       ...parts,
       onZones: (zones, removed) => this.changeZones(zones, removed),
-      onListed: (zone, formerlyMarked) => this.markDirty([...this.namesIn(zone), ...(formerlyMarked ?? [])], zone),
+      onListed: (zone, formerlyMarked) => {
+        const names = [...this.namesIn(zone), ...(formerlyMarked ?? [])];
+        for (const name of names) this.markDependents(name);
+        this.markDirty(names, zone);
+      },
       onRound: () => {
         source.forgetAbsences();
         this.publisher.releaseHeld((service) => this.zones.some((it) => it.contents?.namesMarkedFor(service).size));
@@ -188,6 +193,10 @@ export class Engine {
     this.schedule();
   }
 
+  private markDependents(name: string): void {
+    for (const dependent of this.dependencies.namesDependingOn(name)) this.dirtyNames.add(dependent);
+  }
+
   private refresh(mostNewEndpoints: number): void {
     const { source, desired, clock, board } = this.parts;
     const { noticedAt } = this;
@@ -268,17 +277,21 @@ export class Engine {
         persists: intervalMs !== undefined,
         mayWrite: () => this.mayWrite?.() ?? false,
         refresh: (names = []) => {
-          for (const name of names)
+          for (const name of names) {
             if (this.view.isAsked(name) || zone.contents?.ownedAt(name).length || zone.queue.planAt(name))
               this.dirtyNames.add(name);
+            this.markDependents(name);
+          }
           this.refresh(0);
         },
         isMissing: (target, namespace, srvName) => this.view.isMissing(target, namespace, zone, srvName),
         diffContext: () => diffContextOf(this.planning, zone, zone.contents as ZoneContents),
         onWritten: (names, receipt) => {
           // A namespace's hold on a hostname ends with its last marker under it.
-          for (const name of names.filter((it) => zone.contents?.at(it).length === 0))
+          for (const name of names.filter((it) => zone.contents?.at(it).length === 0)) {
             for (const hostname of this.view.admission.contestedOver(name)) this.dirtyNames.add(hostname);
+            for (let above = name; above; above = parentOf(above)) this.markDependents(above);
+          }
           for (const listener of this.listeners.written) listener(zone, names, receipt);
           if (this.publisher.gated.size > 0) this.schedule();
           // An SRV set in another zone may have been waiting for these names.

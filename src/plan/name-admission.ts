@@ -68,9 +68,15 @@ export class NameAdmission {
     return namesAtAndAbove(name).filter((it) => spanNamespaces(this.desired.specsFor(it)));
   }
 
+  /** The name, its Services' hostnames and the names above those. Their holders decide who may publish it. */
+  namesThatDecide(name: string): string[] {
+    const hostnames = distinctSpecs(this.desired.candidatesAt(name)).map(({ hostname }) => hostname);
+    return [...new Set([name, ...hostnames].flatMap(namesAtAndAbove))];
+  }
+
   isContested(name: string): boolean {
     const askers = distinctSpecs(this.desired.candidatesAt(name));
-    const holders = namesAtAndAbove(name).flatMap((it) => [...this.desired.specsFor(it)]);
+    const holders = this.namesThatDecide(name).flatMap((it) => [...this.desired.specsFor(it)]);
     return askers.length > 0 && spanNamespaces([...askers, ...holders]);
   }
 

@@ -7,7 +7,7 @@ import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
 import { isWithin, passesFilter } from '../dns/names.ts';
 import { isParkingCname } from '../dns/parked-name.ts';
-import { answersWithAddresses, isSameSlot, keyOf } from '../dns/record-set.ts';
+import { answersWithAddresses, isSameSlot, keyOf, srvTargetOf } from '../dns/record-set.ts';
 import type { ExistingOwners, HostnameArbiter } from '../ownership/hostname-arbiter.ts';
 import { ruleAgainst } from '../ownership/name-rules.ts';
 import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
@@ -75,7 +75,7 @@ export class ZoneView<Zone extends PlanZone> {
     // A copy in a parent zone goes only once the deeper zone is known to be there. And which namespace was first is
     // in the markers, which may be in a zone that has not been read.
     const lacksZone = isHome
-      ? route.enclosing.some(isUnread) && this.admission.isContested(name)
+      ? this.dependsOnUnreadZone(name) && this.admission.isContested(name)
       : route.chosen.some(isUnread) && this.isAsked(name);
     const isWaiting = lacksZone || hasUnreadTarget || doubtful.some((state) => mustWaitFor(state, at));
     const contentsOf = (target: string): ZoneContents | undefined => this.homeOfTarget(target, zone, name)?.contents;
@@ -92,6 +92,10 @@ export class ZoneView<Zone extends PlanZone> {
 
     const decisions = new Map<string, DeletionDecision>();
     const dependsOn = [...doubtful.map(({ service }) => service.key), ...(admitted?.heldNames ?? NONE)];
+    if (lacksZone) dependsOn.push(...this.admission.namesThatDecide(name));
+    // A kept SRV or PTR value is true only while the zone holds its target.
+    for (const { type, values } of kept)
+      if (type === 'SRV' || type === 'PTR') dependsOn.push(...values.map(srvTargetOf));
     for (const owned of isWaiting ? NONE : contents.ownedAt(name)) {
       if (sets.some((set) => isSameSlot(set, owned.key) && set.services.includes(owned.service))) continue;
       const decision = this.decide(owned, now, isHome && !isReplaced(owned, candidates));
@@ -111,6 +115,13 @@ export class ZoneView<Zone extends PlanZone> {
       notices,
       dependsOn,
     };
+  }
+
+  /** A pod's name can be in another zone than its Service's hostname, whose markers decide who may publish it. */
+  private dependsOnUnreadZone(name: string): boolean {
+    const isInUnreadZone = (it: string): boolean => this.router.routeOf(it).enclosing.some(isUnread);
+    const specs = distinctSpecs(this.desired.candidatesAt(name));
+    return isInUnreadZone(name) || specs.some(({ hostname }) => isInUnreadZone(hostname));
   }
 
   /** What becomes of a set that has no wanted value. */
