@@ -6,6 +6,7 @@ metadata:
   annotations:
     poddns/hostname: mongo.example.com
     poddns/txt: replicaSet=rs0&authSource=admin
+    poddns/ttl: '5'
 spec:
   clusterIP: None
   selector: { app: mongo }
