@@ -1,5 +1,7 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { loadAll } from 'js-yaml';
+import type { Json } from '../lab/api.ts';
 import { startBind } from '../lab/bind.ts';
 import { startPoddns } from '../lab/poddns.ts';
 import { freePort, outputOf, startProcess, tempDir, toolPath, waitFor } from '../lab/process.ts';
@@ -15,12 +17,21 @@ const answers = (name: string, values: string[], type?: string) =>
 const podsOf = (app: string, count: number) => site.kubelet.waitForPods(site.namespace, `app=${app}`, count);
 const externalAddressOf = (pod) => site.kubelet.nodes.find(({ name }) => name === pod.spec.nodeName)!.externalIP!;
 
-async function publish(example: string, ...flags: string[]) {
+async function startController(...flags: string[]) {
   const { bind, cluster, namespace } = site;
-  await kubectl('apply', '-f', `docs/examples/${example}.yaml`);
   const all = [...bind.flags, '--txt-owner-id=guides', '-n', namespace, ...flags];
   return site.track(await startPoddns(all, { kubeconfig: cluster.kubeconfig, env: bind.env }));
 }
+
+async function publish(example: string, ...flags: string[]) {
+  await kubectl('apply', '-f', `docs/examples/${example}.yaml`);
+  return startController(...flags);
+}
+
+/** For an example whose operator does not run here. The test makes the objects that the operator would. */
+const objectsOf = (example: string) => loadAll(readFileSync(`docs/examples/${example}.yaml`, 'utf8')) as Json[];
+const create = (resource: string, object: object) =>
+  site.cluster.api.post(`/api/v1/namespaces/${site.namespace}/${resource}`, object);
 
 test("Kafka on host ports has its nodes' addresses, and follows a node that loses one", async () => {
   await publish('kafka-host-ports');
@@ -68,6 +79,76 @@ test('per-pod LoadBalancer and NodePort Services merge into pod names and one SR
   await answers('balanced', ['192.0.2.2', '192.0.2.3']);
 });
 
+test('Kafka on node ports gets every annotation that its pods read, with a pinned port', async () => {
+  await publish('kafka-node-ports', '--allow-expose=NodePort', '--allow-annotate-pods');
+  for (const [ordinal, pod] of (await podsOf('kafka', 3)).entries()) {
+    const { name } = pod.metadata;
+    const awaited = pod.spec.volumes[0].downwardAPI.items.map(({ fieldRef }) => fieldRef.fieldPath.split("'")[1]);
+    const values = await waitFor(`the annotations of ${name}`, async () => {
+      const { metadata } = await site.cluster.api.get(`/api/v1/namespaces/${site.namespace}/pods/${name}`);
+      return awaited.every((key) => metadata.annotations?.[key]) && awaited.map((key) => metadata.annotations[key]);
+    });
+    expect(values).toEqual([`${name}.kafka.example.com`, String(31000 + ordinal)]);
+    expect(await site.bind.query(`${name}.kafka.example.com`)).toEqual([externalAddressOf(pod)]);
+  }
+});
+
+test("Strimzi's per-broker Services give each broker the name that it advertises", async () => {
+  const { listeners, template } = objectsOf('strimzi')[0].spec.kafka;
+  const [{ port, configuration }] = listeners;
+  await startController();
+  for (const id of [0, 1]) {
+    const name = `events-main-${id}`;
+    const labels = { 'strimzi.io/pod-name': name };
+    const container = { name: 'kafka', image: 'kafka', ports: [{ name: 'tcp-outside', containerPort: port }] };
+    await create('pods', {
+      metadata: { name, labels },
+      spec: { hostname: name, subdomain: 'events-kafka-brokers', containers: [container] },
+    });
+    const { metadata } = await create('services', {
+      metadata: { ...template.perPodService.metadata, name: `events-main-outside-${id}` },
+      spec: {
+        type: 'LoadBalancer',
+        selector: labels,
+        ports: [{ name: 'tcp-outside', port, targetPort: 'tcp-outside' }],
+      },
+    });
+    await site.cluster.api.patch(`/api/v1/namespaces/${site.namespace}/services/${metadata.name}/status`, {
+      status: { loadBalancer: { ingress: [{ ip: `192.0.2.${id + 1}` }] } },
+    });
+    await expectAnswer(site.bind, configuration.advertisedHostTemplate.replace('{nodePodName}', name), [
+      `192.0.2.${id + 1}`,
+    ]);
+  }
+  await expectAnswer(site.bind, configuration.bootstrap.alternativeNames[0], ['192.0.2.1', '192.0.2.2']);
+  await answers(
+    '_kafka._tcp.kafka',
+    [0, 1].map((id) => `0 50 9094 events-main-${id}.kafka.example.com.`),
+    'SRV',
+  );
+});
+
+test("an Agones game server's name leads to its node and its own host port, and goes with it", async () => {
+  const [service, fleet] = objectsOf('agones');
+  const { ports, template } = fleet.spec.template.spec;
+  const [{ containerPort, protocol }] = ports;
+  await create('services', service);
+  await startController();
+  const hostPorts = { 'arena-x7k2p-9fq4d': 7212, 'arena-x7k2p-m2c8w': 7845 };
+  for (const [name, hostPort] of Object.entries(hostPorts)) {
+    const containers = [{ ...template.spec.containers[0], ports: [{ containerPort, hostPort, protocol }] }];
+    await create('pods', { metadata: { ...template.metadata, name }, spec: { hostname: name, containers } });
+  }
+  for (const pod of await site.kubelet.waitForPods(site.namespace, 'game=arena', 2)) {
+    const { name } = pod.metadata;
+    await answers(`${name}.play`, [externalAddressOf(pod)]);
+    await answers(`_game._udp.${name}.play`, [`0 50 ${hostPorts[name]} ${name}.play.example.com.`], 'SRV');
+  }
+
+  await kubectl('delete', 'pods', '--selector=game=arena');
+  await waitFor('the names to go', async () => !(await site.bind.dump()).some((line) => line.includes('arena')));
+});
+
 /** The driver's look-up of each member notes the answer and then fails, so that it connects to nothing. */
 const MONGODB_CLIENT = `
   const dns = require('node:dns').promises;
@@ -113,7 +194,7 @@ test('the name of the primary follows its label, and leads nowhere while there i
   await answers('replica.pg', [second, third]);
 
   await label('pg-0', 'replica');
-  await answers('primary.pg', ['203.0.113.123']);
+  await answers('primary.pg', ['_poddns-parked.primary.pg.example.com.'], 'CNAME');
   await label('pg-1', 'primary');
   await answers('primary.pg', [second]);
   await answers('replica.pg', [first, third]);
@@ -181,7 +262,7 @@ test('a database outside is a CNAME, or addresses that follow their TTL and outl
 
   await kubectl('patch', 'service/orders-direct', '-p', '{"spec":{"externalName":"vault.vendor.example"}}');
   await poddns.logged('vault.vendor.example may not be looked up');
-  expect(await site.bind.query('orders-direct.example.com')).toEqual(['192.0.2.11', '192.0.2.12']);
+  await answers('orders-direct', ['_poddns-parked.orders-direct.example.com.'], 'CNAME');
   await waitFor('the query log', () => vendor.log().includes('query: orders.db.vendor.example'));
   expect(vendor.log()).not.toContain('vault');
 });
