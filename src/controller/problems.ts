@@ -1,5 +1,6 @@
 import { groupBy } from '../base/groups.ts';
 import { compareText } from '../base/wording.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
 import { awaitsAnswer, noticeOfDoubt, type Doubt } from '../desired/doubt.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey } from '../desired/objects.ts';
@@ -47,9 +48,8 @@ export function isPassing({ reason }: Problem): boolean {
   return reason === 'Waiting' || reason === 'Pending';
 }
 
-/** What the Services' doubts and the notices say. The cost grows with the number of notices, not of Services. */
-export function reportedProblems({ parts: { board, desired } }: Engine): Problem[] {
-  const notices = board.current;
+/** What the notices, and the doubts of their Services, say. The cost grows with the number of notices, not of Services. */
+export function problemsOf(notices: readonly Notice[], desired: DesiredState): Problem[] {
   // Every doubt has a notice, so no other Service can have one.
   const states = [...new Set(notices.map(({ service }) => service))].flatMap((it) => desired.serviceState(it) ?? []);
   const problems = [...notices.flatMap(problemOfNotice), ...states.flatMap(problemsOfDoubts)];
@@ -73,7 +73,7 @@ function problemsOfDoubts({ service: { key }, doubts }: ServiceState): Problem[]
 /** The problems of all Services, with what is still to be written. Each Service's most telling one is first. */
 export function problemsByService(engine: Engine): Map<ServiceKey, Problem[]> {
   const problems = [
-    ...reportedProblems(engine),
+    ...problemsOf(engine.parts.board.current, engine.parts.desired),
     ...unreadableZones(engine),
     ...engine.zones.flatMap((zone) => [...unwrittenIn(zone, engine)]),
   ];

@@ -37,7 +37,7 @@ test.each([
     'Service',
     'not headless',
   ],
-  ['it is frozen', POD, app({ annotations: { publish: 'all' } }), [], 'Service', '"all"'],
+  ['a value is bad', POD, app({ annotations: { publish: 'all' } }), [], 'Service', '"all"'],
   ['it has no slice', POD, app().slice(0, 1), [], 'Service', 'no EndpointSlice'],
   ['it does not publish pods', POD, app({ annotations: { publish: 'service' } }), [], 'Service', 'publish'],
   ['there is no such pod', 'kafka-7.kafka.example.com', app(), [], 'Pod', POD],
@@ -93,6 +93,41 @@ test.each([
     'create-only',
   ],
   ['it has not been written', POD, app({ pods: pod({ ip: '10.0.0.9' }) }), [], 'Provider', '10.0.0.1 -> 10.0.0.9'],
+  ['the Service is given by its bare name', 'Kafka', app(), [], null, 'agrees'],
+  [
+    'its namespace may not use the domain',
+    POD,
+    app(),
+    ['--namespace-domains=data=db.example.com'],
+    'Service',
+    'only db.example.com',
+  ],
+  [
+    'a template leaves its domain',
+    'kafka-0.example.com',
+    app({ annotations: { 'pod-name': '{pod}.example.com' } }),
+    ['--namespace-domains=data=kafka.example.com'],
+    'Wanted',
+    '--namespace-domains gives the namespace data only kafka.example.com',
+  ],
+  [
+    'a label starts with an underscore',
+    '_acme-challenge.example.com',
+    app({ pods: 0, annotations: { hostname: '_acme-challenge.example.com', txt: 'token' } }),
+    [],
+    'Service',
+    'starts with "_"',
+  ],
+  ['a setting is bad', 'data/kafka', app({ annotations: { ttl: 'soon' } }), [], 'Service', 'the default is used'],
+  [
+    "a pod's annotation is bad",
+    'data/kafka',
+    app({ pods: pod({ annotations: { 'poddns/target': '10.0.0.1o' } }) }),
+    [],
+    'Pod',
+    '10.0.0.1o',
+  ],
+  ['reverse names have no zone', 'data/kafka', app(), ['--create-ptr'], null, 'agrees'],
   ['a name of the Service is behind', 'data/kafka', app({ pods: 3 }), [], 'Names', '3 names of 5'],
 ])('explains when %s', async (_, subject, objects, flags, partsAt, verdict) => {
   const { code, stdout } = await zone.run('explain', objects, subject, '-o', 'json', ...flags);
@@ -118,4 +153,69 @@ test('needs no provider to follow the cluster side', async () => {
   const { code, stdout } = await runPoddns(['explain', POD, '-f', '-'], { input: asYaml(app()) });
   expect(code).toBe(0);
   expect(stdout).toMatch(/Wanted +A 10\.0\.0\.1[^]*--txt-owner-id/);
+});
+
+test('a bare name that several namespaces have is refused', async () => {
+  const { code, stderr } = await zone.run('explain', [...app(), ...app({ namespace: 'other' })], 'kafka');
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('data/kafka, other/kafka') });
+});
+
+test.each([
+  [
+    { ready: true, serving: false },
+    { publishNotReadyAddresses: true },
+    [],
+    'not ready, but published because of publishNotReadyAddresses',
+  ],
+  [
+    { ready: false },
+    {},
+    ['--always-publish-not-ready-addresses'],
+    'not ready, but published because of --always-publish',
+  ],
+  [{ ready: false }, {}, [], 'not ready, so it has only its own records'],
+  [{ ready: false, serving: true }, {}, [], 'terminating, so it has only its own records'],
+])('a pod with the conditions %j is not called ready', async (conditions, spec, flags, words) => {
+  const objects = app({ pods: 1, spec });
+  objects[1].endpoints[0].conditions = conditions;
+  expect((await zone.run('explain', objects, POD, ...flags)).stdout).toContain(`kafka-0 at 10.0.0.1, ${words}`);
+});
+
+test('shows that a name is parked, and until when', async () => {
+  const own = zoneFolder();
+  await own.run('sync', app());
+  await own.run('sync', app({ pods: 1 }));
+  expect((await own.run('explain', app({ pods: 1 }), 'kafka-1.kafka.example.com')).stdout).toMatch(
+    /Wanted +parked while its pod is away, and deleted if the pod is not back by \d{4}-.*\n.*\n +Provider +parked: a CNAME[^]*First problem, at Pod/,
+  );
+});
+
+test.each([
+  ['1.0.0.10.in-addr.arpa', {}, `PTR ${POD}.`],
+  [`_kafka._tcp.${POD}`, { publish: 'pods, pod-srv' }, `SRV 0 50 9092 ${POD}.`],
+])('follows %s to its pod', async (name, annotations, wanted) => {
+  const input = asYaml(app({ annotations }));
+  const { stdout } = await runPoddns(['explain', name, '-f', '-', '--create-ptr', '-o', 'json'], { input });
+  const { stages, partsAt } = JSON.parse(stdout);
+  expect(partsAt).toBeNull();
+  expect(stages.slice(1, 3)).toEqual([
+    { stage: 'Pod', facts: ['kafka-0 at 10.0.0.1, ready'] },
+    { stage: 'Wanted', facts: [`${wanted}  ttl 30`] },
+  ]);
+});
+
+test.each([
+  ['public', '198.51.100.1'],
+  ['private', '10.0.0.1'],
+])('under split horizon, explain and records give the %s side its address', async (side, address) => {
+  const annotations = {
+    'internal-hostname': 'kafka.example.com',
+    'internal-endpoints-type': 'PodIP',
+    target: '198.51.100.1',
+  };
+  const run = async (...args) =>
+    (await runPoddns([...args, '-f', '-', `--zone-visibility=${side}`], { input: asYaml(app({ annotations })) }))
+      .stdout;
+  expect(await run('explain', POD)).toContain(`Wanted    A ${address}  ttl 30`);
+  expect(await run('records', '-o', 'zone')).toContain(`${POD}. 30 IN A ${address}\n`);
 });

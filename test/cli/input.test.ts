@@ -27,6 +27,10 @@ describe('flags', () => {
     [['run', '--ovh-endpoint=x'], '--provider=webhook'],
     [['release', '--txt-owner-id=a'], '--to'],
     [['explain', 'not a name'], 'namespace/service'],
+    [['explain', 'redis', ...EXAMPLE], 'No Service is named redis'],
+    [['diff', '--live', '--txt-owner-id=a'], 'name them with -f'],
+    [['sync', '--live', ...EXAMPLE], 'only for diff, records and explain'],
+    [['status', '--watch', ...EXAMPLE], 'follows a cluster'],
   ])('%j is refused in one line', (args, part) => expectRefusal(args, part));
 
   test('a mistyped flag does not echo its value', async () => {
@@ -115,19 +119,19 @@ describe('a Service past a limit is refused within a 128 MiB heap', () => {
 
   const many = (count, make) => Array.from({ length: count }, (_, index) => make(index)).join(',');
   test.each([
-    ['a long annotation', { annotations: { txt: 'x '.repeat(100_000) } }, '8192 characters'],
+    ['a long annotation', { annotations: { target: 'x '.repeat(100_000) } }, '8192 characters'],
     ['hostnames', { annotations: { hostname: many(33, (it) => `h${it}.example.com`) } }, 'at most 32'],
     ['templates', { annotations: { 'pod-name': many(9, (it) => `{pod}-${it}.{hostname}`) } }, 'at most 8'],
     [
-      'records of one Service',
+      '32 hostnames, 8 templates and 900 endpoints',
       {
-        pods: 2000,
+        pods: 900,
         annotations: {
           hostname: many(32, (it) => `h${it}.example.com`),
           'pod-name': many(8, (it) => `{pod}-${it}.{hostname}`),
         },
       },
-      '500000 records',
+      '--max-records',
     ],
     [
       "records from pods' targets",
@@ -142,7 +146,7 @@ describe('a Service past a limit is refused within a 128 MiB heap', () => {
           annotations: { 'poddns/target': many(100, (it) => `10.0.0.${it}`) },
         })),
       },
-      '500000 records',
+      '--max-records',
     ],
   ])('%s', async (_, spec, part) => {
     const input = asYaml([...app(spec), ...app({ name: 'redis', pods: 1, annotations: { publish: 'service' } })]);
@@ -150,6 +154,15 @@ describe('a Service past a limit is refused within a 128 MiB heap', () => {
       code: 0,
       stdout: 'redis.example.com. 30 IN A 10.0.0.1\n',
       stderr: expect.stringContaining(part),
+    });
+  });
+
+  test('a txt annotation that is too long costs only its own record', async () => {
+    const input = asYaml(app({ pods: 1, annotations: { publish: 'service', txt: 'x '.repeat(100_000) } }));
+    expect(await runPoddns(['records', '-f', '-', '-o', 'zone'], { ...capped, input })).toMatchObject({
+      code: 0,
+      stdout: 'kafka.example.com. 30 IN A 10.0.0.1\n',
+      stderr: expect.stringContaining('8192 characters'),
     });
   });
 });

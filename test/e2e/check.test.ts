@@ -70,7 +70,7 @@ describe('check', () => {
       '--serviceaccount=data:lister',
     ]);
     const env = { PODDNS_RFC2136_TSIG_SECRET: Buffer.from('not the right key').toString('base64') };
-    const { code, failed } = await check([], { kubeconfig: await cluster.kubeconfigFor('data', 'lister'), env });
+    const { code, failed, ok } = await check([], { kubeconfig: await cluster.kubeconfigFor('data', 'lister'), env });
     expect(code).toBe(2);
     for (const part of [
       '--txt-owner-id',
@@ -85,6 +85,8 @@ describe('check', () => {
       expect(failed).toContain(part);
     }
     expect(failed).not.toContain('list services');
+    expect(failed).not.toContain('services/status');
+    expect(ok).toMatch(/Optional.*poddns\/Published.*patch services\/status/);
   });
 
   test('checks the zones when the cluster is out of reach', async () => {
@@ -121,14 +123,14 @@ describe('check', () => {
 test('explain compares the provider with the live answer', async () => {
   const explain = async (...flags) =>
     (await poddns(['explain', 'db-0.db.example.test', '--txt-owner-id=prod', ...flags])).stdout;
-  expect(await explain()).toMatch(/DNS +A no answer[^]*They part at Provider/);
+  expect(await explain()).toMatch(/DNS +A no answer[^]*First problem, at Provider/);
   await poddns(['sync', '--txt-owner-id=prod', '-n', 'data']);
   expect(await explain()).toMatch(new RegExp(`DNS +A 10.0.0.1 +from 127.0.0.1:${bind.port}[^]*agrees`));
 
   const behind = await startBind({ zones: ['example.test'], records: { 'example.test': 'db-0.db A 10.9.9.9' } });
   const stale = await explain(`--resolver=127.0.0.1:${behind.port}`);
   await behind.stop();
-  expect(stale).toMatch(/DNS +A 10\.9\.9\.9[^]*They part at DNS/);
+  expect(stale).toMatch(/DNS +A 10\.9\.9\.9[^]*First problem, at DNS/);
 });
 
 describe('completion', () => {

@@ -54,8 +54,7 @@ export function describeDetail({ before, after, reason }: Pick<Action, 'before' 
     // The CNAME's target means nothing to a reader: the name gives no address.
     if (before && !isParkingCname(before)) add(`${showValues(before.type, before.values)} -> no address`);
   } else if (before && after && before.type !== after.type) {
-    const old = isParkingCname(before) ? '(parked)' : showValues(before.type, before.values);
-    add(`${old} -> ${showType(after)} ${showValues(after.type, after.values)}`);
+    add(`${showValues(before.type, before.values)} -> ${showType(after)} ${showValues(after.type, after.values)}`);
   } else if (before && after) {
     add(showValueChange(before, after));
     if (before.ttl !== after.ttl) add(`ttl ${before.ttl} -> ${after.ttl}`);

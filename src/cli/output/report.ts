@@ -1,6 +1,6 @@
 import type { ObjectAction } from '../../expose/exposer.ts';
 import type { Engine } from '../../controller/engine.ts';
-import { reportedProblems, type Problem } from '../../controller/problems.ts';
+import { problemsOf, type Problem } from '../../controller/problems.ts';
 import type { ServiceKey } from '../../desired/objects.ts';
 import { manifestScopeOf, type Scope } from '../manifest-scope.ts';
 import { kindOf, type Change } from '../../dns/change.ts';
@@ -76,11 +76,14 @@ function entriesOf(engine: Engine): Entry[] {
 export function reportOf(engine: Engine, { live } = { live: false }): Report {
   const { providerClient, board, exposer, source, desired } = engine.parts;
   const scope = manifestScopeOf(source);
-  const isInScope = ({ service }: { service: ServiceKey }): boolean => scope.has(service);
+  const isInScope = ({ service }: { service: ServiceKey }): boolean => !live || scope.has(service);
+  // Without --live, anything else about a Service that is not in the input comes from --prune, and is meant.
+  const isAbsent = (service: ServiceKey, kind: string | undefined): boolean => kind === 'held' && !scope.has(service);
   const all = entriesOf(engine);
   const isSharedWithScope = sharingTest(engine, scope);
-  // Without --live, a change for a Service that is not in the input comes from --prune, and is meant.
-  const counts = (it: Entry): boolean => isInScope(it) || (it.kind !== 'skip' && (!live || isSharedWithScope(it)));
+  const counts = (it: Entry): boolean =>
+    isInScope(it) ? !isAbsent(it.service, it.cause) : it.kind !== 'skip' && isSharedWithScope(it);
+  const notices = board.current.filter((it) => isInScope(it) && !isAbsent(it.service, it.kind));
   const isPredicted = ({ service, kind }: Entry): boolean =>
     kind !== 'skip' && (desired.serviceState(service)?.isPredicted ?? (!live && source.isProposed?.(service) === true));
   const entries = sortedBy(
@@ -88,12 +91,12 @@ export function reportOf(engine: Engine, { live } = { live: false }): Report {
     ({ zone, service, key }) => `${zone.name}\0${zone.id}\0${service}\0${nameOrderOf(key.name)}\0${key.type}`,
   );
   const objects = sortedBy(
-    (exposer?.plan() ?? []).filter((it) => !live || isInScope(it)),
+    (exposer?.plan() ?? []).filter(isInScope),
     ({ service, object }) => `${service}\0${nameOrderOf(object)}`,
   );
   const shown = new Set(entries.flatMap(noticesOfEntry).map(sentenceOf));
-  const problems = reportedProblems(engine).filter(
-    (it) => isInScope(it) && !shown.has(sentenceOf({ service: it.service, kind: 'skipped', text: it.message })),
+  const problems = problemsOf(notices, desired).filter(
+    (it) => !shown.has(sentenceOf({ service: it.service, kind: 'skipped', text: it.message })),
   );
   const absent = live ? [] : all.filter((it) => !counts(it)).map(({ service }) => service);
   return {
@@ -101,7 +104,7 @@ export function reportOf(engine: Engine, { live } = { live: false }): Report {
     entries,
     objects,
     problems: sortedBy(problems, ({ service, message }) => `${service}\0${message}`),
-    notices: sortedNotices(board.current.filter(isInScope)),
+    notices: sortedNotices(notices),
     notInInput: [...new Set(absent)].sort(),
     hasChanges: engine.zones.some(({ queue }) => queue.size > 0) || objects.some(({ kind }) => kind !== 'skip'),
     isPartial: engine.errors.length > 0,
