@@ -37,6 +37,9 @@ export class WorkQueue {
     bulk: new Map(),
   };
 
+  /** The id of each bulk SRV change group, by the name of its last target. */
+  private readonly srvAfter = new Map<string, string>();
+
   get size(): number {
     const { move, removal, bulk } = this.priorities;
     return move.size + removal.size + bulk.size;
@@ -63,6 +66,19 @@ export class WorkQueue {
     return this.plans.get(name)?.changeGroups.map(({ id }) => this.task(id) as Task) ?? [];
   }
 
+  /**
+   * The bulk tasks, with each SRV set just after its targets, and perhaps again later. SRV sets are long and address
+   * sets are many, so a mix of the two makes better use of a request's limits than a run of either.
+   */
+  *mixedBulkTasks(): Iterable<Task> {
+    const { bulk } = this.priorities;
+    for (const task of bulk.values()) {
+      yield task;
+      const srv = bulk.get(this.srvAfter.get(task.changeGroup.name) ?? '');
+      if (srv) yield srv;
+    }
+  }
+
   *tasks(priorities: readonly Priority[] = PRIORITIES): Iterable<Task> {
     for (const priority of priorities) yield* this.priorities[priority].values();
   }
@@ -74,6 +90,7 @@ export class WorkQueue {
     for (const { kind } of before.skips) this.skipCounts[kind]--;
     for (const { kind } of plan.skips) this.skipCounts[kind]++;
 
+    for (const { needs } of before.changeGroups) this.srvAfter.delete(needs.at(-1) ?? '');
     for (const { id } of before.changeGroups)
       if (!plan.changeGroups.some((changeGroup) => changeGroup.id === id)) this.drop(id);
     for (const changeGroup of plan.changeGroups) {
@@ -82,6 +99,8 @@ export class WorkQueue {
       const priority = cause.isPrompt || wasPromoted ? 'move' : changeGroup.priority;
       // A task whose priority is unchanged keeps its place in the queue, so that a busy name is not starved.
       if (earlier && earlier.priority !== priority) this.drop(changeGroup.id);
+      const lastTarget = changeGroup.needs.at(-1);
+      if (lastTarget && priority === 'bulk') this.srvAfter.set(lastTarget, changeGroup.id);
       this.priorities[priority].set(changeGroup.id, {
         changeGroup,
         priority,

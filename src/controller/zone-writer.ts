@@ -152,7 +152,12 @@ export class ZoneWriter {
 
     const isInnocent = (task: Task): boolean => !this.bisector.isApart(task);
     const everything = (): Choice | undefined =>
-      this.checked(this.newBatch('bulk', isInnocent).fill(queue.tasks()), 'bulk');
+      this.checked(
+        this.newBatch('bulk', isInnocent)
+          .fill(queue.tasks(['move', 'removal']))
+          .fill(queue.mixedBulkTasks()),
+        'bulk',
+      );
     const urgent = this.newBatch('urgent', isInnocent).fill(queue.tasks(['move', 'removal']));
     if (urgent.tasks.length === 0) return suspects ?? everything() ?? this.chooseSuspects();
     // If the last write got no reply, its bulk work may be the cause, so the moves go alone.

@@ -83,6 +83,16 @@ test('where CNAMEs are denied, the addresses of many dead pods go within a secon
   expect(policy.denials).toBeLessThan(10);
 });
 
+test('a first sync sends each SRV set with its targets, rather than all of them at the end', async () => {
+  const scene = new Scene({ requestLimits: { changes: 100 } });
+  for (let index = 0; index < 20; index++)
+    scene.cluster.deploy(`bulk/s${index}`, 10, { hostname: `s${index}.example.com` });
+  const writes = await scene.run();
+  const srvCounts = writes.map(({ changes }) => changes.filter(({ key }) => key.type === 'SRV').length);
+  expect(scene.records()).toHaveLength(4 + 20 * 12);
+  expect(Math.max(...srvCounts)).toBeLessThan(10);
+});
+
 test('a record that is missing behind its marker does not wait behind bulk work', async () => {
   const scene = await Scene.running({}, { quotas: quotas(), requestLimits: requestLimits(1000) });
   scene.replica.kill();
