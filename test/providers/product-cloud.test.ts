@@ -106,6 +106,16 @@ describe('Route 53', () => {
       expect([zone.aws.zone.dump(), zone.version()]).toEqual([routed, 3]);
     });
 
+  it(
+    'stores a reverse name with a final dot, and reads it back unchanged',
+    async (zone) => {
+      await zone.sync(service(['10.0.0.1']), '--create-ptr');
+      expect(zone.aws.zones[1].values('1.0.0.10.in-addr.arpa', 'PTR')).toEqual(['kafka-0.kafka.example.com.']);
+      await zone.expectSilence(service(['10.0.0.1']), '--create-ptr');
+    },
+    [{ name: 'example.com' }, { name: '10.in-addr.arpa' }],
+  );
+
   it('turns multivalue answers on and off, each in one request', async (zone) => {
     const addresses = ['10.0.0.1', '10.0.0.2'];
     await zone.sync(service(addresses));
