@@ -1,6 +1,15 @@
 import { wireSet } from '../fakes/route53.ts';
 import { cloudflare, linesOf, route53 } from './product-zones.ts';
-import { brief, on, ourMarker, service, theirMarker, withoutMarkers, type Product } from './product.ts';
+import {
+  brief,
+  on,
+  ourMarker,
+  ourTargetMarker,
+  service,
+  theirMarker,
+  withoutMarkers,
+  type Product,
+} from './product.ts';
 
 // What only one provider has, through the bundle.
 
@@ -30,7 +39,7 @@ describe('Route 53', () => {
       service(['10.0.0.1'], { hostname: 'kafka.example.com,www.example.com', annotations }),
     );
     expect(zone.version()).toBe(1);
-    expect(zone.records()).toEqual([`cname-kafka TXT ${ourMarker()}`, 'kafka CNAME lb.elb.example.net.']);
+    expect(zone.records()).toEqual([`cname-kafka TXT ${ourTargetMarker}`, 'kafka CNAME lb.elb.example.net.']);
     expect(zone.aws.zone.at('www.example.com')).toEqual([alias('www.example.com.')]);
     expect(stderr).toContain('www.example.com CNAME is skipped');
   });

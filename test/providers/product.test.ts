@@ -2,7 +2,7 @@ import { createCipheriv, randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { PROVIDERS } from './product-zones.ts';
-import { brief, on, ourMarker, service, theirMarker, withoutMarkers } from './product.ts';
+import { brief, on, ourMarker, ourTargetMarker, service, theirMarker, withoutMarkers } from './product.ts';
 
 // The bundle, from manifests to each provider's stand-in.
 
@@ -65,7 +65,7 @@ describe.each(Object.entries(PROVIDERS))('%s', (provider, start) => {
     const asAddress = service(['10.0.0.1'], { annotations });
     await zone.sync(asAddress);
     await zone.sync(service(['10.0.0.1'], { annotations: { ...annotations, target: 'proxy.example.net' } }));
-    expect(zone.records()).toEqual([`cname-kafka TXT ${ourMarker()}`, 'kafka CNAME proxy.example.net.']);
+    expect(zone.records()).toEqual([`cname-kafka TXT ${ourTargetMarker}`, 'kafka CNAME proxy.example.net.']);
     await zone.sync(asAddress);
     expect(zone.records()).toEqual([`a-kafka TXT ${ourMarker()}`, 'kafka A 10.0.0.1']);
   });

@@ -43,6 +43,9 @@ export const theirMarker = (resource = 'service/data/kafka', owner = 'prod'): st
 export const ourMarker = (name = 'kafka'): string =>
   `"heritage=external-dns,external-dns/cluster=one,external-dns/owner=poddns-prod,external-dns/resource=service/data/${name}"`;
 
+/** The marker of a set whose values come from a `target` annotation. */
+export const ourTargetMarker = ourMarker().replace(',', ',external-dns/addresses=target,');
+
 /** Sorted `name TYPE value` lines, with `.example.com` left off the name. TTL floors differ, so TTLs are left out. */
 export const brief = (lines: string[]): string[] =>
   lines

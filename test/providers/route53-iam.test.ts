@@ -38,7 +38,7 @@ under({ types: TUTORIAL_TYPES }, "the policy of external-dns's tutorial costs on
 
 under({ types: ['A', 'SRV', 'TXT'] }, "a policy with no CNAME still has a dead pod's address deleted", async (zone) => {
   await zone.sync(service(['10.0.0.1', '10.0.0.2', '10.0.0.3']));
-  const { stderr } = await zone.sync(service(['10.0.0.1']));
+  const { stderr } = await zone.sync(service(['10.0.0.1']), '--log-level=info');
   expect(zone.records().join('\n')).not.toMatch(/kafka-[12]|10\.0\.0\.[23]/);
   expect(zone.values('kafka-0.kafka', 'A')).toEqual(['10.0.0.1']);
   expect(stderr).toContain('denied a change of A, CNAME, TXT records');
