@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { sharedBy } from '../base/shared-values.ts';
 import {
   NETWORK_STATUS_ANNOTATION,
   READINESS_GATE,
@@ -20,6 +21,14 @@ export const SLICE_CONTROLLER = 'endpointslice-controller.k8s.io';
 
 const NO_LABELS: Labels = Object.freeze({});
 const NONE: readonly never[] = [];
+
+const sharedText = sharedBy((text) => text);
+const sharedAddresses = sharedBy((list): readonly string[] => (list ? list.split(',') : NONE));
+
+/** A pod's name often recurs as its hostname and in a label. Most other texts recur across pods. */
+function shared<Text extends string | undefined>(text: Text, podName: string | undefined): Text {
+  return (text === podName ? podName : text && sharedText(text)) as Text;
+}
 
 export function keyOfObject({ metadata }: { metadata?: { name?: string; namespace?: string } | undefined }): string {
   return metadata?.namespace ? `${metadata.namespace}/${metadata.name}` : (metadata?.name ?? '');
@@ -99,9 +108,9 @@ function trimEndpoint(raw: RawEndpoint, namespace: string | undefined): Endpoint
     address,
     ready,
     serving: conditions?.serving ?? ready,
-    hostname,
-    nodeName,
-    zone,
+    hostname: shared(hostname, pod?.name),
+    nodeName: shared(nodeName, undefined),
+    zone: shared(zone, undefined),
     podName: pod?.name,
     podUid: pod?.uid,
   };
@@ -126,20 +135,18 @@ export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod
     annotationPrefixes.some((it) => key.startsWith(it));
   const hostPorts = hostPortsOf(spec?.initContainers, hostPortsOf(spec?.containers, []));
   const hasGate = spec?.readinessGates?.some(({ conditionType }) => conditionType === READINESS_GATE) ?? false;
+  const labels = { ...metadata.labels };
+  for (const key in labels) labels[key] = shared(labels[key] ?? '', metadata.name);
   return {
     key: keyOfObject(raw),
     name: metadata.name,
     uid: metadata.uid ?? '',
-    labels: metadata.labels ?? NO_LABELS,
+    labels,
     annotations: pick(metadata.annotations, isRead),
-    hostname: spec?.hostname || undefined,
-    nodeName: spec?.nodeName || undefined,
+    hostname: shared(spec?.hostname || undefined, metadata.name),
+    nodeName: shared(spec?.nodeName || undefined, undefined),
     hostNetwork: spec?.hostNetwork ?? false,
-    hostAddresses: status?.hostIPs?.length
-      ? status.hostIPs.map(({ ip }) => ip)
-      : status?.hostIP
-        ? [status.hostIP]
-        : NONE,
+    hostAddresses: sharedAddresses(status?.hostIPs?.map(({ ip }) => ip).join() || (status?.hostIP ?? '')),
     hostPorts: hostPorts.length > 0 ? hostPorts.slice() : NONE,
     awaitsDns: hasGate && !status?.conditions?.some((it) => it.type === READINESS_GATE && it.status === 'True'),
   };
