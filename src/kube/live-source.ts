@@ -17,6 +17,7 @@ import { hasStatus, NODES, PODS, SERVICES, SLICES, type ClusterError } from './a
 import { Informer, type InformerEnvironment } from './informer.ts';
 import { DirectReads } from './direct-reads.ts';
 import type { NodeUse } from '../desired/service-state.ts';
+import { PodUsers } from './pod-users.ts';
 import { PodWatches, UNFINISHED } from './pod-watches.ts';
 import type { RawNode, RawPod, RawSlice } from './schemas.ts';
 import { storedConditionOf, type ServedService, type StoredCondition } from './service-condition.ts';
@@ -59,8 +60,8 @@ export class LiveSource implements Source {
   /** Services that have a selector but no slice, each with when its wait ends. */
   private readonly sliceWaits = new Map<ServiceKey, { endsAt: number; cancel: () => void }>();
   private readonly lostSlices = new WeakSet<Service>();
-  /** By pod key, the slices of published Services that refer to it. */
-  private readonly podUsers = new Map<string, readonly Slice[]>();
+  /** Holds only the slices of published Services. */
+  private readonly podUsers = new PodUsers();
   private readonly absent = new Set<ServiceKey>();
   private readonly confirming = new Set<ServiceKey>();
   private readonly inTurn = pLimit(CONCURRENT_CONFIRMATIONS);
@@ -75,7 +76,7 @@ export class LiveSource implements Source {
       isClusterWide: options.namespaces.length === 0,
       onServed: (service) => this.onChange(service),
       onProgress: () => this.onChange(),
-      onPodChange: (podKey) => this.podUsers.get(podKey)?.forEach(({ serviceKey }) => this.onChange(serviceKey)),
+      onPodChange: (podKey) => this.podUsers.touch(podKey).forEach((service) => this.onChange(service)),
     });
   }
 
@@ -146,7 +147,7 @@ export class LiveSource implements Source {
   require(service: Service, nodeUse: NodeUse): boolean {
     const { key, namespace, selector } = service;
     const slices = this.slices(key);
-    if (!this.required.has(key)) for (const slice of slices) this.indexPods(undefined, slice);
+    if (!this.required.has(key)) for (const slice of slices) this.podUsers.replace(undefined, slice);
     this.required.add(key);
     this.useNodes(key, nodeUse);
     this.directReads.beginPass(key);
@@ -165,7 +166,7 @@ export class LiveSource implements Source {
 
   release(key: ServiceKey): void {
     if (!this.required.delete(key)) return;
-    for (const slice of this.slicesByService.get(key)) this.indexPods(slice, undefined);
+    for (const slice of this.slicesByService.get(key)) this.podUsers.replace(slice, undefined);
     this.podWatches.release(key);
     this.useNodes(key, 'none');
     this.directReads.release(key);
@@ -194,12 +195,18 @@ export class LiveSource implements Source {
   pod({ key, namespace }: Service, name: string, uid: string | undefined): ReturnType<Listers['pod']> {
     const watched = this.podWatches.pod(key, `${namespace}/${name}`);
     if (watched && (!uid || watched.uid === uid)) return watched;
+    // A direct read lasts only while it is asked for, so the pod's slices must be gone through each time.
+    this.podUsers.touch(`${namespace}/${name}`);
     return this.directReads.find<RawPod, Pod>(key, `Pod ${name} ${uid}`, {
       collection: { ...PODS, namespace },
       name,
       fieldSelector: UNFINISHED,
       trim: (raw) => (!uid || raw.metadata.uid === uid ? trimPod(raw, this.options.annotationPrefixes) : undefined),
     });
+  }
+
+  podsVersion(slice: Slice): object {
+    return this.podUsers.versionOf(slice, this.podWatches.originOf(slice.serviceKey));
   }
 
   node({ key }: Service, name: string): ReturnType<Listers['node']> {
@@ -272,25 +279,11 @@ export class LiveSource implements Source {
     const [left, joined] = [before, after].map((slice) =>
       slice && this.required.has(slice.serviceKey) ? slice : undefined,
     );
-    this.indexPods(left, joined);
+    this.podUsers.replace(left, joined);
     // `resolve-in-cluster` reads DNS-name slices of Services that are not published.
     for (const slice of [before, after])
       if (slice && (this.required.has(slice.serviceKey) || slice.addressType === 'FQDN'))
         this.onChange(slice.serviceKey);
-  }
-
-  private indexPods(before: Slice | undefined, after: Slice | undefined): void {
-    const keysOf = (slice: Slice | undefined): string[] => {
-      const namespace = namespaceOf(slice?.key ?? '');
-      return slice?.endpoints.flatMap(({ podName }) => (podName ? `${namespace}/${podName}` : [])) ?? [];
-    };
-    for (const key of keysOf(before)) {
-      const others = this.podUsers.get(key)?.filter((slice) => slice !== before) ?? [];
-      if (others.length > 0) this.podUsers.set(key, others);
-      else this.podUsers.delete(key);
-    }
-    const alone = after ? [after] : [];
-    for (const key of keysOf(after)) this.podUsers.set(key, this.podUsers.get(key)?.concat(alone) ?? alone);
   }
 
   private useNodes(key: ServiceKey, nodeUse: NodeUse): void {

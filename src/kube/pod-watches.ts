@@ -68,6 +68,11 @@ export class PodWatches {
     return this.serving.get(service)?.informer.items.get(podKey);
   }
 
+  /** Identifies the watch that the Service's pods come from now. */
+  originOf(service: ServiceKey): unknown {
+    return this.serving.get(service);
+  }
+
   /** Returns whether the Service's pods have synced. */
   require(service: ServiceKey, demand: Demand): boolean {
     const before = this.demands.get(service);
