@@ -1,7 +1,7 @@
 import { Groups } from '../base/groups.ts';
-import { compareText } from '../base/wording.ts';
 import { parentOf } from '../dns/names.ts';
 import { exclusionOf, readHeldService, readService, type Exclusion } from './annotations/service-config.ts';
+import { CandidateIndex } from './candidate-index.ts';
 import type { CandidateRecord } from './candidate.ts';
 import type { CandidateSink } from './endpoint-cache.ts';
 import { olderFirst, pooledNamesOf, type HostnameSpec } from './hostname-spec.ts';
@@ -10,13 +10,6 @@ import { RecordBudget } from './record-budget.ts';
 import type { ResolvedEndpoint } from './resolved-endpoint.ts';
 import { ServiceState, type ClusterView } from './service-state.ts';
 import type { RecordSettings } from './settings.ts';
-
-/** The candidates at one name. Removing and sorting wait for the next read, so that a burst of changes stays linear. */
-interface NameEntry {
-  candidates: CandidateRecord[];
-  removed: Set<CandidateRecord> | undefined;
-  isSorted: boolean;
-}
 
 const NONE: readonly never[] = [];
 
@@ -30,7 +23,7 @@ export class DesiredState {
   private readonly heldStates = new Map<ServiceKey, ServiceState>();
   /** Services that were deleted a moment ago, and keep their hostnames in case they come back. */
   private readonly deletedStates = new Map<ServiceKey, ServiceState>();
-  private readonly entries = new Map<string, NameEntry>();
+  private readonly candidates = new CandidateIndex();
   private readonly specsByHostname = new Groups<string, HostnameSpec>();
   /** By namespace and the fixed ending of their pods' names. */
   private readonly inDoubt = new Groups<string, ServiceState>();
@@ -83,7 +76,7 @@ export class DesiredState {
   }
 
   names(): Iterable<string> {
-    return this.entries.keys();
+    return this.candidates.names();
   }
 
   /** The specs that take this hostname for their namespace. */
@@ -93,15 +86,7 @@ export class DesiredState {
 
   /** In rank order. */
   candidatesAt(name: string): readonly CandidateRecord[] {
-    const entry = this.entries.get(name);
-    if (!entry) return NONE;
-    const { removed } = entry;
-    if (removed) entry.candidates = entry.candidates.filter((candidate) => !removed.has(candidate));
-    if (!entry.isSorted)
-      entry.candidates.sort((a, b) => a.origin.rank - b.origin.rank || compareText(a.value ?? '', b.value ?? ''));
-    entry.removed = undefined;
-    entry.isSorted = true;
-    return entry.candidates;
+    return this.candidates.at(name);
   }
 
   /** The SRV and reverse names that may point at a pod's name. */
@@ -225,24 +210,15 @@ export class DesiredState {
 
   private add(candidate: CandidateRecord): void {
     const { name, spec, role, podName } = candidate;
-    const entry = this.entries.get(name);
     this.changed.add(name);
     if (podName && (role !== 'srv' || spec.podNames.length === 0)) this.pointers.add(podName, candidate);
     else if (podName && !this.srvNames.get(spec)?.add(name)) this.srvNames.set(spec, new Set([name]));
-    if (!entry) {
-      this.entries.set(name, { candidates: [candidate], removed: undefined, isSorted: true });
-    } else if (!entry.removed?.delete(candidate)) {
-      entry.candidates.push(candidate);
-      entry.isSorted = false;
-    }
+    this.candidates.add(candidate);
   }
 
   private remove(candidate: CandidateRecord): void {
-    const entry = this.entries.get(candidate.name);
-    if (!entry) return;
     if (candidate.podName) this.pointers.delete(candidate.podName, candidate);
     this.changed.add(candidate.name);
-    if (entry.candidates.length > (entry.removed?.size ?? 0) + 1) (entry.removed ??= new Set()).add(candidate);
-    else this.entries.delete(candidate.name);
+    this.candidates.remove(candidate);
   }
 }
