@@ -1,7 +1,7 @@
 import type { Owner } from '../ownership/owner.ts';
 import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type ChangeGroup } from '../plan/plan.ts';
 import { HostnameArbiter } from '../ownership/hostname-arbiter.ts';
-import type { ZoneContents } from '../ownership/zone-contents.ts';
+import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import { diffContextOf, planRound, settleHostnames, type Planning, type PlanSettings } from '../plan/round.ts';
 import { SrvIndex } from '../plan/srv-index.ts';
 import { ZoneView } from '../plan/zone-view.ts';
@@ -22,6 +22,12 @@ import { ZoneWriter } from './zone-writer.ts';
 
 /** A first sync is worked out in slices, so that the provider is busy meanwhile, and a move waits for one slice only. */
 const NEW_ENDPOINTS_PER_ROUND = 120;
+/**
+ * A planned change takes more memory than its record. While a zone has this many to send, the rounds are spaced out.
+ * They never stop, because a Service that has not been worked out may have a stale address.
+ */
+const LONG_BACKLOG = 5000;
+const PAUSE_FOR_BACKLOG_MS = 100;
 const STUCK_PLANNING_MS = 2 * 60_000;
 /** Longer than any deadline, and than the five minutes for which a provider can lock us out. */
 const STUCK_REQUEST_MS = 15 * 60_000;
@@ -57,6 +63,7 @@ export class Engine {
   /** When the oldest work that has not been planned yet was noticed. */
   private noticedAt: number | undefined;
   private cancelRefresh: (() => void) | undefined;
+  private cancelPause: (() => void) | undefined;
   private waitingToSettle: (() => void)[] = [];
   private isStopped = false;
 
@@ -139,6 +146,7 @@ export class Engine {
   async stop(): Promise<void> {
     this.isStopped = true;
     this.cancelRefresh?.();
+    this.cancelPause?.();
     this.reader.stop();
     for (const cancel of this.deadlines.values()) cancel();
     await Promise.all([this.publisher.stop(), ...[...this.writers.values()].map((writer) => writer.stop())]);
@@ -187,6 +195,15 @@ export class Engine {
     });
   }
 
+  private scheduleNextRound(): void {
+    const isBacklogged = [...this.writers].some(([{ queue }, { isIdle }]) => !isIdle && queue.size > LONG_BACKLOG);
+    if (!isBacklogged) return this.schedule();
+    this.cancelPause ??= this.parts.clock.after(PAUSE_FOR_BACKLOG_MS, () => {
+      this.cancelPause = undefined;
+      this.schedule();
+    });
+  }
+
   private markDirty(names: Iterable<string>, zone?: ManagedZone): void {
     for (const name of names) this.dirtyNames.add(name);
     if (zone) this.writers.get(zone)?.wake();
@@ -204,17 +221,20 @@ export class Engine {
     if (!source.hasSynced || this.isStopped) return;
     const { services, restated, promptNames, isLiveChange } = this.publisher.flush(mostNewEndpoints);
     for (const listener of this.listeners.workedOut) listener(services);
-    if (!this.publisher.isFlushed) this.schedule();
+    if (!this.publisher.isFlushed) this.scheduleNextRound();
     if (!this.reader.hasZones) return;
     const names = desired.takeChanged();
     const markAll = (more: Iterable<string>): void => {
       for (const name of more) names.add(name);
     };
-    markAll(this.dirtyNames);
+    const markUnlessWaiting = (more: Iterable<string>): void => {
+      for (const name of more) if (!names.has(name) && !this.waitsForItsService(name)) names.add(name);
+    };
+    markUnlessWaiting(this.dirtyNames);
     this.dirtyNames = new Set();
     for (const { contents } of restated.length > 0 ? this.zones : [])
       for (const service of restated)
-        markAll(contents ? [...contents.namesMarkedFor(service), ...contents.migratingNames(service)] : []);
+        markUnlessWaiting(contents ? [...contents.namesMarkedFor(service), ...contents.migratingNames(service)] : []);
     for (const service of services) markAll(this.dependencies.namesDependingOn(service));
     for (const hostname of settleHostnames(this.view, names)) markAll(this.dependencies.namesDependingOn(hostname));
     if (this.reader.hasTriedAll) this.parts.exposer?.review(names, this.view.admission);
@@ -233,6 +253,18 @@ export class Engine {
       }
     }
     for (const zone of busyZones) this.writers.get(zone)?.wake();
+  }
+
+  /**
+   * Whether only a marker mentions the name, and the marker's Service has not been read. Such a name can only stay as
+   * it is, and is planned once that Service has been read. At a restart, this is nearly every name.
+   */
+  private waitsForItsService(name: string): boolean {
+    const isUnread = ({ service }: OwnedSet): boolean => this.parts.desired.serviceState(service)?.isUnread ?? false;
+    const waitsIn = ({ contents, queue }: ManagedZone): boolean =>
+      !queue.planAt(name) && (contents?.ownedAt(name).some(isUnread) ?? false);
+    const { enclosing } = this.view.router.routeOf(name);
+    return enclosing.length > 0 && enclosing.every(waitsIn) && !this.view.isAsked(name);
   }
 
   private enqueue(zone: ManagedZone, name: string, plan: NamePlan, cause: Cause): void {
