@@ -83,7 +83,7 @@ async function measure(layout: Layout, { timeoutMs, moves = 30 }: Options) {
       cause: error,
     });
   } finally {
-    await program.stop('SIGKILL');
+    await program.stop();
     await backend.stop();
     api.stop();
   }
