@@ -66,13 +66,19 @@ async function apply(invocation: Invocation, goal: Goal): Promise<number> {
   const { flags, log } = invocation;
   let applied = 0;
   let showProgress = (): void => undefined;
+  const denials = new Set<string>();
   const observer: Observer = {
     onWritten(_zone, written) {
       for (const { changeGroup } of written) applied += changeGroup.actions.length;
       showProgress();
     },
     onObjectApplied: () => void applied++,
-    onFailure: (_zone, error) => log.debug(error.message),
+    onFailure(_zone, { message, mayConcernOneRecord }) {
+      // A denied parking CNAME becomes a deletion, which leaves no notice behind to say so.
+      if (mayConcernOneRecord && !denials.has(message)) log.warn(message);
+      else log.debug(message);
+      if (mayConcernOneRecord) denials.add(message);
+    },
   };
   const session = new Session(flags, { goal, observer });
   try {
