@@ -2,7 +2,7 @@ import { firstLabelOf, isLegalName, isWildcard, parentOf } from '../dns/names.ts
 import { RECORD_TYPES, type RecordType } from '../dns/record-set.ts';
 
 export const TYPE_PLACEHOLDER = '%{record_type}';
-const FALLBACK = /^_poddns-(a|aaaa|cname|srv|txt)\.(.+)$/;
+const FALLBACK = new RegExp(`^_poddns-(${RECORD_TYPES.join('|').toLowerCase()})\\.(.+)$`);
 
 export interface Affixes {
   readonly prefix: string;

@@ -11,6 +11,8 @@ export interface ModelService {
   readonly createdAt: number;
   /** Without the `poddns/` prefix. */
   readonly annotations: Readonly<Record<string, string | undefined>>;
+  /** Makes it a LoadBalancer Service, with these addresses in its status. */
+  readonly balancer?: readonly string[];
 }
 
 export interface ModelPod {
@@ -112,7 +114,11 @@ export class Cluster {
   annotate(key: string, changes: ModelService['annotations']): void {
     const [namespace, name] = key.split('/');
     const before = this.services.get(key) ?? { uid: `uid-${++this.serial}`, createdAt: START + this.serial * 1000 };
-    const service = { ...before, key, annotations: { ...this.services.get(key)?.annotations, ...changes } };
+    const service: ModelService = {
+      ...before,
+      key,
+      annotations: { ...this.services.get(key)?.annotations, ...changes },
+    };
     this.services.set(key, service);
     const creationTimestamp = new Date(service.createdAt).toISOString();
     const metadata = {
@@ -123,8 +129,18 @@ export class Cluster {
       annotations: prefixed(service.annotations),
     };
     const spec = { clusterIP: 'None', selector: { app: name }, ports: [{ name: 'pg', port: PORT }] };
-    this.api.put('services', { metadata, spec });
+    const ingress = service.balancer?.map((ip) => ({ ip }));
+    const balanced = ingress && {
+      spec: { ...spec, type: 'LoadBalancer', clusterIP: '10.96.0.1' },
+      status: { loadBalancer: { ingress } },
+    };
+    this.api.put('services', { metadata, spec, ...balanced });
     this.reslice(key);
+  }
+
+  setBalancer(key: string, balancer: readonly string[]): void {
+    this.services.set(key, { ...this.services.get(key)!, balancer });
+    this.annotate(key, {});
   }
 
   deleteService(key: string): void {

@@ -1,4 +1,6 @@
 import type { DnsOptions, Request } from './dns-service.ts';
+import { isParking } from './markers.ts';
+import { givesAddress } from './oracle.ts';
 import type { Replica, ReplicaOptions } from './replica.ts';
 import { World, writesIn } from './world.ts';
 
@@ -7,6 +9,8 @@ export const HOSTNAME = 'db.example.com';
 export const POD_0 = `db-0.${HOSTNAME}`;
 export const POD_1 = `db-1.${HOSTNAME}`;
 export const SRV = `_pg._tcp.${HOSTNAME}`;
+export const PARKED = ['parked'];
+export const MINUTE = 60_000;
 
 export function claim(service = DB, owner = 'poddns-main', cluster = 'c1'): string {
   const where = cluster ? `external-dns/cluster=${cluster},` : '';
@@ -46,6 +50,14 @@ export class Scene extends World {
 
   values(name: string, type = 'A', zone = this.zone): readonly string[] | undefined {
     return zone.get(name, type)?.values;
+  }
+
+  /** What a client gets at a name: its addresses and aliases, `PARKED`, or nothing. */
+  answer(name: string, zone = this.zone): readonly string[] {
+    return zone
+      .at(name)
+      .flatMap((set) => (isParking(set) ? PARKED : givesAddress(set) ? set.values : []))
+      .sort();
   }
 
   /** Each set in a zone as `name type`, markers left out. */

@@ -49,9 +49,36 @@ const withoutPreconditions = rewriting(async (changes, read) => {
   return changes.filter((it) => it.before !== it.after).map((it) => ({ ...it, before: current.get(keyOf(it.key)) }));
 });
 
+const isInDoubt = (source, key) =>
+  ['ip-families', 'traget', 'controller'].some((it) => source.service(key)?.annotations[`poddns/${it}`]);
+
+/** The rule of the first release: from the moment of a typo or a hold, what happens to the pods is not seen. */
+const keepingInDoubt = {
+  source: (source) => {
+    const lastSeen = new Map();
+    const frozen = (key, id, read) => {
+      if (!isInDoubt(source, key) || !lastSeen.has(id)) lastSeen.set(id, read());
+      return lastSeen.get(id);
+    };
+    return overriding(() => ({
+      slices: (key) => frozen(key, key, () => source.slices(key)),
+      pod: (service, name, uid) => frozen(service.key, uid, () => source.pod(service, name, uid)),
+    })).source(source);
+  },
+};
+
+const reversedAges = new WeakMap();
+const newestFirst = overriding((source) => ({
+  service(key) {
+    const service = source.service(key);
+    if (service && !reversedAges.has(service)) reversedAges.set(service, { ...service, createdAt: -service.createdAt });
+    return service && reversedAges.get(service);
+  },
+}));
+
 describe('random histories', () => {
   test('of the controller keep every promise', async () => {
-    const { failures, seen } = await playAll(playHistory, 80);
+    const { failures, seen } = await playAll(playHistory, 120);
     expect(failures).toEqual([]);
     const features = [
       ...['conditional', 'atomic', 'stepwise'].map((kind) => `${kind} provider`),
@@ -60,6 +87,9 @@ describe('random histories', () => {
       ...['conflict', 'held', 'failed'].map((kind) => `reported ${kind}`),
       ...['crash in mid-request', 'change of leader', 'parking', 'change of type'],
       ...['merged Services', 'contested hostname', 'adoption', 'upsert-only policy', 'create-only policy'],
+      ...['records kept through a typo', 'records of a held Service', 'bad value on a pod'],
+      ...['dangling endpoint', 'reused address', 'nested hostnames', 'hostname outside its domains'],
+      ...['pod-name', 'txt', 'set-identifier', 'resolve', 'tll'].map((key) => `annotation ${key}`),
     ];
     expect(seen).toEqual(expect.arrayContaining(features));
   });
@@ -69,7 +99,15 @@ describe('random histories', () => {
     expect(failures).toEqual([]);
     const features = ['conditional provider', 'atomic provider', 'crash in mid-request', 'differing TTLs'];
     expect(seen).toEqual(
-      expect.arrayContaining([...features, 'union over the cap', 'equal values', 'leaving', 'purge']),
+      expect.arrayContaining([
+        ...features,
+        'union over the cap',
+        'equal values',
+        'leaving',
+        'purge',
+        'room made for a newcomer',
+        "another owner's parking replaced",
+      ]),
     );
   });
 
@@ -104,6 +142,15 @@ describe('the model catches', () => {
       })),
       'a wanted record was lost',
     ],
+    ['a controller that leaves the records of a Service in doubt as they are', keepingInDoubt, 'a wrong address'],
+    [
+      'a controller that drops the records of a Service in doubt',
+      overriding((source) => ({
+        slices: (key) => source.slices(key).map((it) => (isInDoubt(source, key) ? { ...it, endpoints: [] } : it)),
+      })),
+      'doubt lost a true value',
+    ],
+    ['a controller that lets the newest Service have a hostname', newestFirst, 'passed to the wrong namespace'],
   ])('%s', async (_, sabotage, promise) => {
     expect(await caught(playHistory, sabotage, promise)).toContain(promise);
   });

@@ -13,11 +13,11 @@ const SHARED =
 
 test.each([
   ['plain', PLAIN, {}],
-  ['fleeting', EPHEMERAL, { ephemeral: true }],
+  ['ephemeral', EPHEMERAL, { ephemeral: true }],
   ['parked', PARKED, { parkedUntil: 1893456603 }],
   ['shared', SHARED, { share: { ttl: 30, digests: ['06mrHgxs', 'nBm8nUK8'] } }],
 ])('a %s marker is read and written as ever', (_, text, fields) => {
-  const claim = { owner: 'poddns-main', cluster: 'c1', resource: 'service/data/db', ...fields };
+  const claim = { owner: 'poddns-main', cluster: 'c1', resource: 'service/data/db', service: DB, ...fields };
   expect(parseClaim(text)).toEqual(claim);
   expect(parseClaim(`"${text},external-dns/from-a-later-release=1"`)).toEqual(claim);
   expect(formatClaim(claim)).toBe(text);
@@ -29,7 +29,9 @@ test('the controller stores exactly those texts', async () => {
   scene.cluster.deletePod(DB, 'db-1');
   scene.move('db-x2x4z', '10.1.0.2');
   await scene.writes();
-  const markers = [POD_0, `db-x2x4z.${HOSTNAME}`, POD_1, HOSTNAME].map((name) => scene.zone.get(`a-${name}`, 'TXT'));
+  const markers = [`a-${POD_0}`, `a-db-x2x4z.${HOSTNAME}`, `cname-${POD_1}`, `a-${HOSTNAME}`].map((name) =>
+    scene.zone.get(name, 'TXT'),
+  );
   expect(markers.map(({ ttl, values }) => [ttl, ...values])).toEqual(
     [PLAIN, EPHEMERAL, PARKED, SHARED].map((text) => [300, text]),
   );

@@ -1,6 +1,6 @@
 import { ProviderError } from '../../src/base/errors.ts';
 import { PROVIDER_KINDS } from '../model/dns-service.ts';
-import { claim, DB, HOSTNAME, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
+import { claim, DB, HOSTNAME, MINUTE, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
 
 const ALL = [`${SRV} SRV`, `${POD_0} A`, `${POD_1} A`, `${HOSTNAME} A`];
 const INTERVAL = 5 * 60_000;
@@ -16,7 +16,7 @@ describe.each(PROVIDER_KINDS)('on a %s provider', (kind) => {
     for (const name of [`a-${POD_0}`, `a-${POD_1}`, `a-${HOSTNAME}`, `srv-${SRV}`])
       expect(scene.values(name, 'TXT')).toEqual([claim()]);
     scene.cluster.deleteService(DB);
-    await scene.writes();
+    await scene.writes(1.1 * MINUTE);
     expect(scene.zone.sets.size).toBe(0);
   });
 
@@ -47,7 +47,7 @@ describe('conflicts', () => {
     ['external-dns with another id', claim(DB, 'other', ''), 'owned by "other"'],
     ['our id in another cluster', claim(DB, 'poddns-main', 'c2'), '--migrate-from-txt-owner=poddns-main'],
     ['external-dns with our id, for another Service', claim('data/x', 'main', ''), 'does not ask poddns'],
-    ['a TXT record that is no marker', 'v=spf1 -all', 'where its marker belongs'],
+    ['a TXT record that is no marker', 'v=spf1 -all', 'it exists with no owner'],
   ])('%s keeps its set, and the notice says so', async (_, marker, notice) => {
     const scene = new Scene();
     scene.zone.put(POD_0, 'A', ['192.0.2.1']);
@@ -55,16 +55,14 @@ describe('conflicts', () => {
     await scene.run();
     expect(scene.notices).toContain(notice);
     scene.cluster.deleteService(DB);
-    await scene.writes();
+    await scene.writes(1.1 * MINUTE);
     expect([...scene.zone.sets.values()].flatMap(({ values }) => values)).toEqual(['192.0.2.1', marker]);
   });
 
-  test('are per type, and only a CNAME excludes the others', async () => {
+  test("somebody's CNAME keeps its name", async () => {
     const scene = new Scene();
-    scene.zone.put(POD_0, 'AAAA', ['2001:db8::1']);
     scene.zone.put(POD_1, 'CNAME', ['theirs.example.net.']);
     await scene.run();
-    expect(scene.values(POD_0)).toEqual(['10.1.0.0']);
     expect(scene.zone.at(POD_1).map(({ type }) => type)).toEqual(['CNAME']);
     expect(scene.notices).toContain('the CNAME record at that name is in the way');
   });
@@ -78,7 +76,7 @@ describe('conflicts', () => {
     expect([...(await scene.writes()), ...(await scene.run())]).toEqual([]);
     expect(scene.notices).toContain('belongs to the namespace young');
     scene.cluster.deleteService('young/db');
-    await scene.writes();
+    await scene.writes(1.1 * MINUTE);
     expect(scene.values(HOSTNAME)).toEqual(['10.1.0.0', '10.1.0.1']);
   });
 
@@ -175,7 +173,7 @@ describe('deletion needs evidence', () => {
     await scene.writes(60_000);
     expect(scene.records()).toEqual(ALL);
     scene.cluster.api.rejects = () => undefined;
-    await scene.writes(11_000);
+    await scene.writes(11_000 + MINUTE);
     expect(scene.records()).toEqual([]);
   });
 

@@ -1,10 +1,9 @@
 import { quotas, requestLimits } from '../../providers/route53/limits.ts';
 import { ProviderError } from '../../src/base/errors.ts';
 import { PROVIDER_KINDS } from '../model/dns-service.ts';
-import { DB, HOSTNAME, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
+import { DB, HOSTNAME, MINUTE, PARKED, POD_0, POD_1, Scene, SRV } from '../model/scene.ts';
 import { writesIn } from '../model/world.ts';
 
-const MINUTE = 60_000;
 const POD_2 = `db-2.${HOSTNAME}`;
 const operations = (requests) => requests.map(({ operation }) => operation);
 const touching = (requests, name) => requests.filter(({ changes }) => changes.some(({ key }) => key.name === name));
@@ -33,7 +32,7 @@ test("SRV does not point at a name that still holds another namespace's address"
   await scene.writes();
   scene.dns.refuses = ({ name }) => name === POD_1;
   scene.cluster.deleteService(DB);
-  await scene.writes(MINUTE);
+  await scene.writes(2 * MINUTE);
   expect(scene.values(POD_0)).toEqual([scene.cluster.pod('late/db', 'db-0').ip]);
   expect(scene.values(SRV, 'SRV')).toEqual([`0 50 5432 ${POD_0}.`]);
 });
@@ -60,13 +59,11 @@ describe('unknown is not empty', () => {
   test('while an annotation does not parse', async () => {
     const scene = await Scene.running();
     scene.cluster.annotate(DB, { 'endpoints-type': 'HostPI' });
-    await scene.writes();
-    scene.cluster.deletePod(DB, 'db-1');
-    await scene.writes(20 * MINUTE);
-    expect(scene.values(POD_1)).toEqual(['10.1.0.1']);
+    expect(await scene.writes(20 * MINUTE)).toEqual([]);
+    expect(await scene.run()).toEqual([]);
   });
 
-  test("for an SRV value, while the Service in its target's marker is frozen", async () => {
+  test("for an SRV value, while the Service in its target's marker has a typo", async () => {
     const scene = await Scene.running();
     scene.cluster.annotate(DB, { publish: 'pods' });
     scene.cluster.startPod('data/twin', 'db-0');
@@ -88,30 +85,30 @@ describe('unknown is not empty', () => {
       expect(scene.values(POD_0)).toEqual(BOTH);
       return scene;
     }
-    const freeze = ({ cluster }: Scene) => cluster.annotate(TWIN, { 'endpoints-type': 'HostPI' });
+    const mistype = ({ cluster }: Scene) => cluster.annotate(TWIN, { 'endpoints-type': 'HostPI' });
     const unslice = ({ cluster }: Scene) => cluster.api.delete('endpointslices', 'data', 'twin-ipv4');
 
     test.each([
-      ['is frozen', freeze],
-      ['has no slice', unslice],
-      ['is frozen and has no slice', (scene) => (freeze(scene), unslice(scene))],
+      ['has a typo', mistype],
+      ['has just lost its slice', unslice],
+      ['has a typo and has just lost its slice', (scene) => (mistype(scene), unslice(scene))],
     ])('while one %s', async (_, unsettle) => {
       const scene = await shared();
       unsettle(scene);
-      expect(await scene.writes()).toEqual([]);
-      expect(await scene.run()).toEqual([]);
+      expect(await scene.writes(500)).toEqual([]);
+      expect(await scene.run({}, 500)).toEqual([]);
       scene.move('db-1', '10.2.0.1');
-      await scene.writes();
+      await scene.writes(500);
       expect([scene.values(POD_0), scene.values(POD_1)]).toEqual([BOTH, ['10.2.0.1']]);
       scene.cluster.deletePod(DB, 'db-1');
-      await scene.writes();
-      expect(scene.values(POD_1)).toEqual(['203.0.113.123']);
+      await scene.writes(500);
+      expect(scene.answer(POD_1)).toEqual(PARKED);
 
       scene.cluster.deleteService(DB);
-      await scene.writes();
+      await scene.writes(500);
       expect(scene.values(POD_0)).toContain(BOTH[1]);
       scene.cluster.deleteService(TWIN);
-      await scene.writes();
+      await scene.writes(1.1 * MINUTE);
       expect(scene.records()).toEqual([]);
     });
 
@@ -158,10 +155,12 @@ describe('unknown is not empty', () => {
     });
   });
 
-  test('while a Service has no slice', async () => {
+  test('for ten seconds after a Service has lost its slice, and then it is empty', async () => {
     const scene = await Scene.running();
     scene.cluster.api.delete('endpointslices', 'data', 'db-ipv4');
-    expect(await scene.writes(20 * MINUTE)).toEqual([]);
+    expect(await scene.writes(9900)).toEqual([]);
+    await scene.writes(200);
+    expect(scene.answer(POD_0)).toEqual(PARKED);
   });
 });
 

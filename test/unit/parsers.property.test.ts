@@ -6,7 +6,9 @@ import { formatClaim, parseClaim } from '../../src/ownership/marker.ts';
 import { MarkerNames } from '../../src/ownership/marker-names.ts';
 import { UsageError } from '../../src/base/errors.ts';
 import { parseSelector } from '../../src/desired/selector.ts';
-import { KNOWN_KEYS } from '../../src/desired/annotations/service-config.ts';
+import { readFlags } from '../../src/cli/flag-values.ts';
+import { recordSettingsOf } from '../../src/cli/settings.ts';
+import { knownKeysOf } from '../../src/desired/annotations/service-config.ts';
 import { asLabel, bind, couldRender, parseTemplate, render } from '../../src/desired/annotations/template.ts';
 import { app, asYaml } from '../support/manifests.ts';
 import { recordsOf } from '../support/records.ts';
@@ -69,7 +71,8 @@ const annotationValue = fc.oneof(
 );
 
 test('no annotation crashes, leaves the domain filter, forges a marker or breaks a line', () => {
-  const annotations = fc.dictionary(fc.constantFrom(...KNOWN_KEYS, 'txt', 'pod-name', 'hostname'), annotationValue, {
+  const knownKeys = knownKeysOf(recordSettingsOf(readFlags(new Map(), {})));
+  const annotations = fc.dictionary(fc.constantFrom(...knownKeys, 'txt', 'pod-name', 'hostname'), annotationValue, {
     maxKeys: 2,
   });
   let published = 0;
@@ -148,7 +151,16 @@ test('a claim reads back as written', () => {
     },
     { requiredKeys: ['owner', 'resource'] },
   );
-  check(fc.property(claim, (written) => void expect(parseClaim(formatClaim(written))).toEqual(written)));
+  check(
+    fc.property(
+      claim,
+      (written) =>
+        void expect(parseClaim(formatClaim(written))).toEqual({
+          ...written,
+          service: written.resource.slice('service/'.length),
+        }),
+    ),
+  );
 });
 
 test('only text with the heritage is a claim, with or without a key', () => {
@@ -185,10 +197,12 @@ test('two record sets never share a marker, and each marker leads back to its se
       (prefix, after, wildcardReplacement, start, type) => {
         const places = new MarkerNames({ prefix, suffix: prefix ? '' : after, wildcardReplacement });
         const name = `${start}.example.com`;
-        const place = places.markerNameOf(name, type, (it) => it.endsWith('.example.com'));
-        if (place === undefined) return void expect(start).toBe('_wildcard');
-        expect(isLegalName(place) && place !== name).toBe(true);
-        expect(places.markedBy(place)).toEqual({ name, type });
+        const choices = places.choicesFor(name, type, (it) => it.endsWith('.example.com'));
+        if (choices.length === 0) expect(start).toBe('_wildcard');
+        for (const place of choices) {
+          expect(isLegalName(place) && place !== name).toBe(true);
+          expect(places.markedBy(place)).toEqual({ name, type });
+        }
       },
     ),
   );

@@ -2,6 +2,7 @@ import { app, node } from '../support/manifests.ts';
 import { recordsOf } from '../support/records.ts';
 
 const PLAIN = recordsOf(app()).lines;
+const FIRST_POD = recordsOf(app({ pods: 1 })).lines;
 const only = (lines, type) => lines.filter((line) => line.split(' ')[1] === type);
 const namesIn = (lines) => [...new Set(lines.map((line) => line.split(' ')[0]))];
 const pod = (index, more = {}) => ({ name: `kafka-${index}`, ip: `10.0.0.${index + 1}`, ...more });
@@ -16,6 +17,11 @@ test('a StatefulSet gets pod names, a Service name and SRV', () => {
     'kafka-0.kafka A 10.0.0.1',
     'kafka-1.kafka A 10.0.0.2',
   ]);
+});
+
+test('with A excluded, there is no SRV value either, since its target would not exist', () => {
+  expect(recordsOf(app(), { 'exclude-record-types': 'A' }).lines).toEqual([]);
+  expect(recordsOf(app(), { 'exclude-record-types': 'AAAA' }).lines).toEqual(PLAIN);
 });
 
 describe('which Services', () => {
@@ -69,10 +75,9 @@ describe('which Services', () => {
 
 describe('bad values', () => {
   test.each([
-    ['endpoints-type', 'NodeIP', 'PodIP, HostIP, NodeExternalIP, NodeInternalIP or Network:<name>'],
-    ['publish', 'pod', 'pods, service or srv'],
+    ['endpoints-type', 'NodeIP', 'PodIP, HostIP, NodeExternalIP, NodeInternalIP, NodeExternalDNS or Network:<name>'],
+    ['publish', 'pod', 'pods, service, srv or pod-srv'],
     ['ip-families', 'v4', 'IPv4 or IPv6'],
-    ['max-values', '0', '1 to 4000'],
     ['target', '10.0.0.256', 'IP addresses'],
     ['target', '010.0.0.1', 'IP addresses'],
     ['target', 'https://lb.example.com', 'DNS name'],
@@ -80,14 +85,37 @@ describe('bad values', () => {
     ['pod-name', '{pod}', 'full DNS name'],
     ['pod-name', '{{pod}}.{hostname}', '{label:KEY}'],
     ['pod-name', '_poddns-a.{hostname}', 'full DNS name'],
-    ['srv-ports', 'kafkaa', 'kafka (9092)'],
     ['shared', 'yes please', 'true or false'],
-    ['txt', 'heritage=external-dns,external-dns/owner=x', 'ownership marker'],
-    ['txt', 'A'.repeat(120), 'ownership marker'],
-  ])('%s: %s freezes the Service, and the notice quotes it and lists what is valid', (key, value, valid) => {
+  ])('%s: %s publishes nothing on a guess, and the notice quotes it and lists what is valid', (key, value, valid) => {
     const { lines, notices } = recordsOf(app({ annotations: { [key]: value } }));
     expect(lines).toEqual([]);
     for (const part of ['data/kafka', `poddns/${key}`, value, valid]) expect(notices).toContain(part);
+  });
+
+  test.each([
+    ['max-values', '0', '1 to 4000', PLAIN],
+    ['linger', 'a while', 'a duration', PLAIN],
+    ['srv-ports', 'kafkaa', 'kafka (9092)', only(PLAIN, 'A')],
+    ['txt', 'heritage=external-dns,external-dns/owner=x', 'ownership marker', PLAIN],
+    ['txt', 'A'.repeat(120), 'ownership marker', PLAIN],
+  ])('%s: %s costs only that setting', (key, value, valid, left) => {
+    const { lines, notices } = recordsOf(app({ annotations: { [key]: value } }));
+    expect(lines).toEqual(left);
+    for (const part of ['data/kafka', `poddns/${key}`, value, valid]) expect(notices).toContain(part);
+  });
+
+  test.each([
+    ['tll', PLAIN],
+    ['traget', []],
+    ['note-to-ourselves', PLAIN],
+  ])('the unknown key %s costs what a bad value of the key that it nearly spells would', (key, left) => {
+    const result = recordsOf(app({ annotations: { [key]: '60' } }));
+    expect(result).toMatchObject({ lines: left, notices: expect.stringContaining(`poddns/${key}`) });
+  });
+
+  test('a line of txt that is only a question mark is a value like any other', () => {
+    const { sets } = recordsOf(app({ annotations: { txt: 'one\n?\ntwo' } }));
+    expect(sets.find(({ type }) => type === 'TXT').values.toSorted()).toEqual(['?', 'one', 'two']);
   });
 
   test('an unknown key names the nearest known one, even with no hostname', () => {
@@ -95,9 +123,9 @@ describe('bad values', () => {
     expect(notices).toMatch(/"poddns\/hostnme".*nearest is poddns\/hostname\b/);
   });
 
-  test('a bad value on a pod freezes its Service and names the pod', () => {
+  test('a bad value on a pod costs only that pod, and the notice names it', () => {
     const result = recordsOf(app({ pods: [pod(0), pod(1, { annotations: { 'poddns/target': '1.2.3' } })] }));
-    expect(result).toMatchObject({ lines: [], notices: expect.stringMatching(/pod kafka-1.*"1\.2\.3"/) });
+    expect(result).toMatchObject({ lines: FIRST_POD, notices: expect.stringMatching(/pod kafka-1.*"1\.2\.3"/) });
   });
 
   test.each([['soon'], ['0'], ['-5'], ['1.5'], ['500ms'], ['99999999999']])(
@@ -124,13 +152,13 @@ describe('bad values', () => {
     expect(result).toMatchObject({ lines: PLAIN, notices: expect.stringContaining('"bad..example.com"') });
   });
 
-  test('a frozen Service keeps the sets that it shares with another as they are', () => {
+  test('a Service in doubt does not stop another that shares its hostname', () => {
     const shared = { hostname: 'kafka.example.com' };
     const { lines } = recordsOf([
       ...app({ name: 'red', annotations: { ...shared, publish: 'all' } }),
       ...app({ name: 'blue', annotations: shared }),
     ]);
-    expect(namesIn(lines)).toEqual(['blue-0.kafka', 'blue-1.kafka']);
+    expect(namesIn(lines)).toEqual(['_kafka._tcp.kafka', 'blue-0.kafka', 'blue-1.kafka', 'kafka']);
   });
 });
 
@@ -320,9 +348,9 @@ describe('addresses and ports', () => {
 });
 
 describe('unknown inputs', () => {
-  test('a pod that has not been seen holds back only what depends on it', () => {
+  test('a pod that has not been seen does not hold back its siblings', () => {
     const { lines, notices } = recordsOf(app().slice(0, -1));
-    expect(lines).toEqual(['kafka-0.kafka A 10.0.0.1']);
+    expect(lines).toEqual(FIRST_POD);
     expect(notices).toContain('kafka-1');
   });
 
