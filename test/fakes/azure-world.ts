@@ -66,7 +66,8 @@ export class AzureWorld {
     };
     const transport = (url: string, init: RequestInit) => this.send(host, new URL(url), init);
     const provider = azureProvider(this.azure.options.kind, values, { clock: host, transport });
-    return new Replica(host, cluster.api.clientFor(host), wrap(provider), { flags });
+    const lookUp = () => Promise.reject(new Error('There is no resolver in this simulation.'));
+    return new Replica(host, cluster.api.clientFor(host), wrap(provider), lookUp, { flags });
   }
 
   /** Returns the requests that were served meanwhile. */
