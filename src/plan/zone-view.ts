@@ -148,10 +148,10 @@ export class ZoneView<Zone extends PlanZone> {
     return isAllowed && this.router.routeOf(name).chosen.some(isServed);
   }
 
-  /** For a name that has no zone. Nothing is said about a domain that the filters leave out. */
+  /** For a name that has no zone, or that the domain filters leave out. */
   zonelessNotices(name: string): readonly Notice[] {
-    if (this.router.routeOf(name).chosen.length > 0 || !passesFilter(name, this.desired.settings.domainFilter))
-      return NONE;
+    if (!passesFilter(name, this.desired.settings.domainFilter)) return this.filterNotices(name);
+    if (this.router.routeOf(name).chosen.length > 0) return NONE;
     // Reverse zones are optional, and with --zone-visibility the other side's names are another installation's.
     const { zoneVisibility } = this.desired.settings;
     const isOurSide = ({ internal, config }: HostnameSpec): boolean =>
@@ -165,6 +165,17 @@ export class ZoneView<Zone extends PlanZone> {
       service: service.key,
       kind: 'skipped',
       text: `no zone holds ${isWithin(name, hostname) ? hostname : name}, so it is not published; create the zone, or check the zone and domain filters.`,
+    }));
+  }
+
+  /** Nothing is said about a hostname that the filters leave wholly to another installation. */
+  private filterNotices(name: string): Notice[] {
+    const { domainFilter } = this.desired.settings;
+    const asked = this.desired.candidatesAt(name).filter(({ role, spec }) => role !== 'ptr' && !spec.isFilteredOut);
+    return distinctSpecs(asked).map(({ service, hostname }) => ({
+      service: service.key,
+      kind: 'skipped',
+      text: `${passesFilter(hostname, domainFilter) ? name : hostname} is skipped: --domain-filter or --exclude-domains leaves it out; use a name that they allow.`,
     }));
   }
 
