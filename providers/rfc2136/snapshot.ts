@@ -1,3 +1,4 @@
+import { sharedBy } from '../../src/base/shared-values.ts';
 import { sortedValues, type RecordSet } from '../../src/dns/record-set.ts';
 import { decodeValue, encodeValue, type Value } from './rdata.ts';
 import { Reader } from './wire.ts';
@@ -25,6 +26,9 @@ export class Snapshot {
   /** Copies made since the last `seal`. Unset while the first transfer is read, when every set is new. */
   private edited: Set<Draft> | undefined;
 
+  /** The markers of one Service all have the same text. Only the first transfer shares these lists. */
+  private readonly sharedTexts = sharedBy((text) => [text]);
+
   constructor(readonly zone: string) {}
 
   /** The SOA's value, which holds the serial. */
@@ -44,16 +48,17 @@ export class Snapshot {
     const { name, type, ttl, value, exact } = record;
     const draft = this.editable(record);
     if (!draft) {
-      const created = exact
-        ? { name, type, ttl, values: [value], stored: [exact] }
-        : { name, type, ttl, values: [value] };
+      const values = type === 'TXT' && !this.edited ? this.sharedTexts(value) : [value];
+      const created = exact ? { name, type, ttl, values, stored: [exact] } : { name, type, ttl, values };
       this.byName.set(name, this.byName.get(name)?.concat(created) ?? [created]);
       this.edited?.add(created);
       return;
     }
     if (exact) draft.stored ??= draft.values.map((earlier) => exactOf(type, { value: earlier }));
     draft.stored?.push(exactOf(type, record));
-    draft.values.push(value);
+    // A list of one value may be shared with other sets.
+    if (draft.values.length === 1) draft.values = [...draft.values, value];
+    else draft.values.push(value);
     draft.ttl = ttl;
   }
 

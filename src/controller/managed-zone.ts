@@ -68,14 +68,12 @@ export class ManagedZone implements PlanZone {
       );
       this.foundFullAt = undefined;
       if (listing === 'unchanged') return undefined;
-      const before = this.contents;
-      this.contents = new ZoneContents(this.owner, listing.sets);
-      this.contents.replace(
-        touched,
-        [...touched].flatMap((name) => before?.at(name) ?? []),
-      );
+      const formerlyMarked = [...(this.contents?.markedNames() ?? [])];
+      // Updating in place keeps a second index of a large zone out of memory.
+      if (this.contents) this.contents.replaceAll(listing.sets, touched);
+      else this.contents = new ZoneContents(this.owner, listing.sets);
       this.version = touched.size === 0 ? listing.version : undefined;
-      return [...(before?.markedNames() ?? [])];
+      return formerlyMarked;
     } finally {
       this.touchedWhileListing = undefined;
     }

@@ -142,6 +142,13 @@ export class ZoneContents {
     for (const set of sets) this.put(set);
   }
 
+  /** Takes `sets` as the whole zone, apart from the names in `except`, which stay as they are. */
+  replaceAll(sets: readonly RecordSet[], except: ReadonlySet<string>): void {
+    for (const set of sets) if (!except.has(set.name)) this.put(set);
+    const listed = new Set(sets);
+    for (const set of this.all()) if (!listed.has(set) && !except.has(set.name)) this.delete(set);
+  }
+
   private claimsIn({ type, unmodelled, values }: RecordSet, isWanted: (claim: Claim) => boolean): readonly Claim[] {
     if (type !== 'TXT' || unmodelled) return NONE;
     let claims: Claim[] | undefined;

@@ -41,7 +41,7 @@ export function nothingWantedAt(name: string): WantedName {
 }
 
 const NONE: readonly never[] = [];
-const EMPTY: ReadonlyMap<never, never> = new Map<never, never>();
+export const EMPTY: ReadonlyMap<never, never> = new Map<never, never>();
 
 /** A stored set of ours, as wanted with those of its values that pass `keeps`. Undefined if none does. */
 export function keptSet(

@@ -18,7 +18,7 @@ import { NameAdmission } from './name-admission.ts';
 import type { Skip } from './plan.ts';
 import { withPublishedValues } from './predicted-sets.ts';
 import type { SrvIndex } from './srv-index.ts';
-import { nothingWantedAt, type WantedName } from './wanted-name.ts';
+import { EMPTY, nothingWantedAt, type WantedName } from './wanted-name.ts';
 import { delegationAbove, type PlanZone, type ZoneRouter } from './zones.ts';
 
 export interface ViewParts extends DeletionContext {
@@ -107,9 +107,10 @@ export class ZoneView<Zone extends PlanZone> {
     return {
       name,
       sets,
-      decisions,
+      // A plan is kept until it is sent, and an empty map takes as much memory as a record.
+      decisions: decisions.size > 0 ? decisions : EMPTY,
       migrating: isWaiting ? NONE : migrating,
-      srvTargets,
+      srvTargets: srvTargets.size > 0 ? srvTargets : EMPTY,
       isWaiting,
       skips,
       notices,
