@@ -174,6 +174,7 @@ export class Publisher implements Evidence {
       const { service } = state;
       const listers: Listers = {
         pod: (name, uid) => source.pod(service, name, uid),
+        podsVersion: (slice) => source.podsVersion?.(slice),
         node: (name) => source.node(service, name),
         externalEndpoint: (podName) => exposer?.externalEndpoint(key, podName),
         externalAddresses: () => (exposer ? exposer.externalAddresses(key) : []),

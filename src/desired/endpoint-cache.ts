@@ -11,19 +11,23 @@ export interface CandidateSink {
 
 export type Endpoints = Pick<Slice, 'ports' | 'endpoints'>;
 
-/** One call to a lister, with its result. */
+/** One call to a lister for anything but the endpoint's own Pod, with its result. */
 interface Read {
-  readonly method: 'pod' | 'node' | 'answer' | 'externalEndpoint';
+  readonly method: 'node' | 'answer' | 'externalEndpoint';
   readonly name: string;
   readonly result: unknown;
 }
 
 interface Entry {
   readonly resolved: ResolvedEndpoint;
+  /** What the listers gave for its Pod, if it has one. */
+  readonly pod: ReturnType<Listers['pod']>;
   readonly reads: readonly Read[];
   /** The last refresh in which a slice listed it. */
   round: number;
 }
+
+const NO_READS: readonly Read[] = [];
 
 /** A Service's resolved endpoints. An endpoint is resolved again only when something that it read has changed. */
 export class EndpointCache {
@@ -31,6 +35,8 @@ export class EndpointCache {
   cost = 0;
   private readonly entries = new Map<Endpoint, Entry>();
   private round = 0;
+  /** The slices of the last refresh. One whose endpoints read nothing but their Pods has the version of those. */
+  private slices = new Map<Endpoints, object | undefined>();
 
   constructor(private readonly sink: CandidateSink) {}
 
@@ -47,7 +53,12 @@ export class EndpointCache {
   ): ResolvedEndpoint[] {
     const round = ++this.round;
     const stale = new Map<Endpoint, readonly Port[]>();
-    for (const { endpoints, ports } of slices) {
+    const before = this.slices;
+    this.slices = new Map(slices.map((it) => [it, isSlice(it) ? context.listers.podsVersion?.(it) : undefined]));
+    const hasChanged = (slice: Endpoints): boolean =>
+      !before.get(slice) || before.get(slice) !== this.slices.get(slice);
+    const changedSlices = slices.filter(hasChanged);
+    for (const { endpoints, ports } of changedSlices) {
       for (const endpoint of endpoints) {
         const entry = this.entries.get(endpoint);
         if (entry?.resolved.ports === ports && isCurrent(entry, context.listers)) entry.round = round;
@@ -56,8 +67,9 @@ export class EndpointCache {
     }
     // Dropping comes first, so that a pod that moves can use the room that it had.
     const previous = new Map<string, ResolvedEndpoint>();
-    for (const entry of this.entries.values()) {
-      if (entry.round === round) continue;
+    for (const endpoint of [...before.keys()].filter(hasChanged).flatMap(({ endpoints }) => endpoints)) {
+      const entry = this.entries.get(endpoint);
+      if (!entry || entry.round === round) continue;
       if (entry.resolved.candidates.length > 0) previous.set(podOf(entry.resolved.endpoint), entry.resolved);
       this.drop(entry.resolved);
     }
@@ -65,7 +77,7 @@ export class EndpointCache {
     const reads: Read[] = [];
     const recorded = { ...context, listers: recording(context.listers, reads) };
     let isFull = false;
-    return [...inOrderOfClaim(stale, previous)].map(([endpoint, ports]) => {
+    const changed = [...inOrderOfClaim(stale, previous)].map(([endpoint, ports]) => {
       let resolved = resolveEndpoint(endpoint, ports, recorded, isFull ? refusal : undefined);
       const last = previous.get(podOf(endpoint));
       // The watches of Pods and slices lag one another. Until they agree, or a direct request settles it within
@@ -76,14 +88,23 @@ export class EndpointCache {
         isFull = true;
         resolved = resolveEndpoint(endpoint, ports, recorded, refusal);
       }
-      this.entries.set(endpoint, { resolved, reads: reads.splice(0), round });
+      this.entries.set(endpoint, {
+        resolved,
+        pod: listedPod(endpoint, context.listers),
+        reads: reads.length > 0 ? reads.splice(0) : NO_READS,
+        round,
+      });
       this.cost += costOf(resolved.candidates);
       for (const candidate of resolved.candidates) this.sink.add(candidate);
       return resolved;
     });
+    for (const slice of changedSlices)
+      if (!slice.endpoints.every((it) => readsOnlyItsPod(this.entries.get(it)))) this.slices.set(slice, undefined);
+    return changed;
   }
 
   clear(): void {
+    this.slices.clear();
     for (const { resolved } of this.entries.values()) this.drop(resolved);
   }
 
@@ -115,18 +136,27 @@ function recording(listers: Listers, reads: Read[]): Listers {
   };
   return {
     ...listers,
-    pod: (name, uid) => note('pod', name, listers.pod(name, uid)),
     node: (name) => note('node', name, listers.node(name)),
     answer: (name) => note('answer', name, listers.answer(name)),
     externalEndpoint: (name) => note('externalEndpoint', name, listers.externalEndpoint(name)),
   };
 }
 
-function isCurrent({ reads, resolved }: Entry, listers: Listers): boolean {
-  for (const { method, name, result } of reads) {
-    const now = method === 'pod' ? listers.pod(name, resolved.endpoint.podUid) : listers[method](name);
-    if (now !== result) return false;
-  }
+function isSlice(endpoints: Endpoints): endpoints is Slice {
+  return 'key' in endpoints;
+}
+
+function readsOnlyItsPod(entry: Entry | undefined): boolean {
+  return entry?.reads.length === 0 && entry.resolved.doubt?.reason !== 'over-limit';
+}
+
+function listedPod({ podName, podUid }: Endpoint, listers: Listers): Entry['pod'] {
+  return podName === undefined ? undefined : listers.pod(podName, podUid);
+}
+
+function isCurrent({ pod, reads, resolved }: Entry, listers: Listers): boolean {
+  if (listedPod(resolved.endpoint, listers) !== pod) return false;
+  for (const { method, name, result } of reads) if (listers[method](name) !== result) return false;
   // There may be room for it by now.
   return resolved.doubt?.reason !== 'over-limit';
 }

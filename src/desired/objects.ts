@@ -134,6 +134,8 @@ export const GONE = Symbol('gone');
 export interface Listers {
   /** `uid` tells the pod from an earlier or later one of the same name. */
   pod(name: string, uid: string | undefined): Pod | typeof GONE | undefined;
+  /** The same value for as long as `pod` gives the same for every endpoint of the slice. Undefined if that is unknown. */
+  podsVersion?(slice: Slice): object | undefined;
   node(name: string): Node | typeof GONE | undefined;
   answer(dnsName: string): Answer | undefined;
   externalEndpoint(podName: string): ExternalEndpoint | undefined;

@@ -26,6 +26,7 @@ export interface Source {
   hasWaitedForSlice?(service: Service): boolean;
   release(key: ServiceKey): void;
   pod(service: Service, name: string, uid: string | undefined): ReturnType<Listers['pod']>;
+  podsVersion?(slice: Slice): object;
   node(service: Service, name: string): ReturnType<Listers['node']>;
 
   coversNamespace(namespace: string): boolean;

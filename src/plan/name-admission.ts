@@ -38,7 +38,13 @@ export class NameAdmission {
       if (text && notices.at(-1)?.text !== text) notices.push({ service: spec.service.key, kind: 'conflict', text });
       return !text;
     };
-    const allowed = all.filter(isAllowed);
+    // A large set has thousands of candidates in a row that get the same answer.
+    let last: CandidateRecord | undefined;
+    let answer = false;
+    const allowed = all.filter((it) => {
+      if (it.spec !== last?.spec || it.type !== last.type || it.role !== last.role) answer = isAllowed((last = it));
+      return answer;
+    });
     if (allowed[0]?.role === 'ptr')
       return { candidates: allowed.filter(({ role }) => role === 'ptr'), notices, heldNames: NONE };
     const isPodName = allowed.some(({ role }) => !isPooledRole(role));
