@@ -24,6 +24,7 @@ const FOREIGN_VALUES: Record<string, string> = {
   MX: '10 mail.example.net.',
   SRV: '1 1 1 theirs.example.net.',
   TXT: 'theirs',
+  PTR: 'theirs.example.net.',
 };
 
 /** The random things that people and Kubernetes do to a cluster and its zones. */
@@ -40,7 +41,9 @@ export class Changes {
     cluster.deploy(STEADY.service, 2, { hostname: STEADY.hostname });
     for (const service of SERVICES.filter(() => dice.chance(0.7))) {
       for (const name of POD_NAMES.slice(0, dice.between(0, 3))) this.startPod(service, name);
-      this.annotate(service, { hostname: dice.pick(HOSTNAMES), ...(dice.chance(0.5) && this.randomFeature()) });
+      const hostname = dice.pick(HOSTNAMES);
+      const features = Array.from({ length: dice.between(0, 3) }, () => this.randomFeature(hostname));
+      this.annotate(service, Object.assign({ hostname }, ...features));
     }
   }
 
@@ -77,7 +80,7 @@ export class Changes {
       this.annotate(service, Object.fromEntries([...typos, ['controller']].map(([key]) => [key, undefined])));
     } else if (dice.chance(0.2)) this.castDoubt(service);
     else if (dice.chance(0.1)) this.annotate(service, { hostname: this.maybe([HOSTNAMES.slice(0, 2).join()]) });
-    else this.annotate(service, this.randomFeature());
+    else this.annotate(service, this.randomFeature(current.annotations.hostname));
   }
 
   healthyService(): string | undefined {
@@ -148,7 +151,8 @@ export class Changes {
     return this.world.dice.pick([undefined, ...values]);
   }
 
-  private randomFeature(): Annotations {
+  /** `hostname` is the Service's own, which a split horizon lists twice. */
+  private randomFeature(hostname = HOSTNAMES[0]): Annotations {
     const { dice, dns } = this.world;
     const identifier = { 'set-identifier': this.maybe(['east', 'west']) };
     return dice.pick<Annotations>([
@@ -156,7 +160,13 @@ export class Changes {
       { ttl: undefined, tll: '60' },
       { target: dice.chance(0.6) ? dice.pick(TARGETS) : undefined },
       { target: dice.pick(BALANCERS), resolve: this.maybe(['true', 'true']) },
-      { 'endpoints-type': this.maybe(['HostIP', 'NodeExternalIP']) },
+      { 'endpoints-type': this.maybe(['HostIP', 'NodeExternalIP', 'NodeExternalDNS']) },
+      { publish: this.maybe(['pods,service,srv,pod-srv', 'pods,service,pod-srv', 'service,srv']) },
+      { readiness: this.maybe(['serving', 'serving']) },
+      {
+        'internal-hostname': this.maybe([hostname, hostname, dice.pick(HOSTNAMES)]),
+        'internal-endpoints-type': 'PodIP',
+      },
       { 'max-values': this.maybe(['2']) },
       { 'pod-name': this.maybe(TEMPLATES) },
       { 'pod-name': this.maybe(TEMPLATES) },
@@ -175,7 +185,13 @@ export class Changes {
     const ipv6 = dice.chance(0.15) ? `fd00::${++this.generated}` : undefined;
     const ip = dice.chance(0.5) ? cluster.freedAddresses().at(-1) : undefined;
     if (ip) this.referee.seen.add('reused address');
-    const fields = { node: dice.pick(NODE_NAMES), ready: dice.chance(0.8), ipv6, ...(ip && { ip }) };
+    const fields = {
+      node: dice.pick(NODE_NAMES),
+      ready: dice.chance(0.8),
+      drains: dice.chance(0.5),
+      ipv6,
+      ...(ip && { ip }),
+    };
     this.world.note(`pod starts: ${JSON.stringify(cluster.startPod(service, name, fields))}`);
   }
 }

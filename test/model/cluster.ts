@@ -25,12 +25,15 @@ export interface ModelPod {
   readonly ready: boolean;
   readonly target?: string;
   readonly txt?: string;
+  /** While it is not ready, it still serves, as a terminating pod does. */
+  readonly drains?: boolean;
   /** Its Pod is gone, but its endpoint stays in the slice. */
   readonly isDangling?: boolean;
 }
 
 export const NODE_NAMES = ['node-1', 'node-2', 'node-3'];
 export const hostIpOf = (node: string) => `192.168.0.${node.at(-1)}`;
+export const dnsNameOf = (node: string) => `${node}.example.net`;
 export const namespaceIn = (key: string) => key.split('/')[0];
 
 /** Pods that end in an ordinal are a StatefulSet's; the others have generated names. */
@@ -45,10 +48,11 @@ export class Cluster {
   readonly services = new Map<string, ModelService>();
   /** Each Node's external address. */
   readonly nodes = new Map<string, string>();
-  /** What a resolver answers for each balancer's name. */
+  /** What a resolver answers for each balancer's and Node's name. */
   readonly answers = new Map([
     ['lb-1.example.net', '203.0.113.251'],
     ['lb-2.example.net', '203.0.113.252'],
+    ...NODE_NAMES.map((node, index) => [dnsNameOf(node), `203.0.113.${253 + index}`] as const),
   ]);
   /** Every address that a pod has had. */
   private readonly usedAddresses = new Set<string>();
@@ -101,7 +105,11 @@ export class Cluster {
   putNode(name: string): void {
     const address = `198.51.100.${++this.serial % 250}`;
     this.nodes.set(name, address);
-    this.api.put('nodes', { metadata: { name }, status: { addresses: [{ type: 'ExternalIP', address }] } });
+    const addresses = [
+      { type: 'ExternalIP', address },
+      { type: 'ExternalDNS', address: dnsNameOf(name) },
+    ];
+    this.api.put('nodes', { metadata: { name }, status: { addresses } });
     this.onChange();
   }
 
@@ -210,7 +218,7 @@ export class Cluster {
         const address = addressType === 'IPv4' ? pod.ip : pod.ipv6;
         const targetRef = { kind: 'Pod', name: podObjectName(pod), uid: pod.uid };
         const hostname = hasOrdinal(pod.name) ? pod.name : undefined;
-        const conditions = { ready: pod.ready };
+        const conditions = { ready: pod.ready, serving: pod.ready || (pod.drains ?? false) };
         return address ? [{ addresses: [address], conditions, hostname, nodeName: pod.node, targetRef }] : [];
       });
       const name = `${serviceName}-${addressType.toLowerCase()}`;

@@ -13,6 +13,7 @@ const INTERVAL_S = 40;
 /** Longer than the longest back-off, a parking and two intervals together. */
 const MOST_QUIET_ROUNDS = 12;
 const MOST_RETRIES_IN_A_ROUND = 60;
+const REVERSE_ZONE = '10.in-addr.arpa';
 const NAMESPACE_DOMAINS = [
   'red=db.example.com',
   'red=mq.example.com',
@@ -29,17 +30,18 @@ function randomDns(dice: Dice): DnsOptions {
   const capacity = isSmall ? { limit: dice.between(12, 30), counts: 'sets' as const } : undefined;
   const quota = { requests: { burst: 8, perSecond: 5, reserve: 2 }, changes: { burst: 40, perSecond: 20, reserve: 8 } };
   const hasQuota = dice.chance(0.3);
+  const zones = dice.pick<NonNullable<DnsOptions['zones']>>([
+    [{ name: 'example.com', capacity }],
+    [{ name: 'example.com', capacity }],
+    [{ name: 'example.com', capacity }, { name: 'sub.example.com' }],
+    [
+      { name: 'example.com', id: 'private', visibility: 'private', capacity },
+      { name: 'example.com', id: 'public', visibility: 'public' },
+    ],
+  ]);
   return {
     kind,
-    zones: dice.pick([
-      [{ name: 'example.com', capacity }],
-      [{ name: 'example.com', capacity }],
-      [{ name: 'example.com', capacity }, { name: 'sub.example.com' }],
-      [
-        { name: 'example.com', id: 'private', visibility: 'private', capacity },
-        { name: 'example.com', id: 'public', visibility: 'public' },
-      ],
-    ]),
+    zones: dice.chance(0.25) ? [...zones, { name: REVERSE_ZONE, visibility: zones[0].visibility }] : zones,
     requestLimits: { changes: dice.pick([10, 16, 40]) },
     quotas: hasQuota ? quota : {},
     enforced: hasQuota ? quota : {},
@@ -88,6 +90,7 @@ class History {
       interval: this.isUndisturbed ? '24h' : `${INTERVAL_S}s`,
       'leader-elect': String(this.elects),
       'leader-elect-lease-duration': '30s',
+      'create-ptr': String(dns.zones.some(({ zone }) => zone.name === REVERSE_ZONE)),
       'resolve-domains': 'example.net',
       ...(domains.length > 0 && { 'namespace-domains': domains }),
       ...(prefix && { 'txt-prefix': prefix }),

@@ -16,7 +16,7 @@ export class Markers {
   private readonly pattern: RegExp;
 
   constructor(private readonly prefix: string) {
-    this.pattern = new RegExp(`^(?:${prefix}(a|aaaa|cname|srv|txt)-|_poddns-(a|aaaa|cname|srv|txt)\\.)(.+)$`);
+    this.pattern = new RegExp(`^(?:${prefix}(a|aaaa|cname|srv|txt|ptr)-|_poddns-(a|aaaa|cname|srv|txt|ptr)\\.)(.+)$`);
   }
 
   usualKeyOf({ name, type, setIdentifier }: SetKey): SetKey {

@@ -1,4 +1,13 @@
-import { HOST_PORT, hostIpOf, namespaceIn, PORT, type Cluster, type ModelPod, type ModelService } from './cluster.ts';
+import {
+  dnsNameOf,
+  HOST_PORT,
+  hostIpOf,
+  namespaceIn,
+  PORT,
+  type Cluster,
+  type ModelPod,
+  type ModelService,
+} from './cluster.ts';
 
 // What DNS should hold for a cluster, worked out from the manual alone. Nothing here may come from src or from a zone.
 
@@ -33,18 +42,46 @@ export interface Contribution {
   readonly value: string;
   readonly service: ModelService;
   readonly ready: boolean;
+  /** Set if only the zones of that side of a split horizon get it. */
+  readonly side: NameSet['side'];
+}
+
+/** One of a Service's hostnames. */
+export interface NameSet {
+  readonly hostname: string;
+  /** From `internal-hostname`, and so with the pods' own addresses. */
+  readonly isInner: boolean;
+  readonly side: 'public' | 'private' | undefined;
 }
 
 export const srvNameOf = (hostname: string) => `_pg._tcp.${hostname}`;
 export const isUnder = (name: string, domain: string) => name === domain || name.endsWith(`.${domain}`);
 export const givesAddress = ({ type }: { type: string }) => ['A', 'AAAA', 'CNAME'].includes(type);
+export const pointsAtName = ({ type }: { type: string }) => type === 'SRV' || type === 'PTR';
 export const isPrivate = (value: string) => /^(10\.|192\.168\.|fd00:)/.test(value);
-/** The address or DNS name in an A, AAAA, CNAME or SRV value. */
+/** The address or DNS name in an A, AAAA, CNAME, SRV or PTR value. */
 export const targetIn = (value: string) => value.split(' ').at(-1)!.replace(/\.$/, '');
 
-export function hostnamesOf({ annotations }: ModelService): string[] {
-  return annotations.controller ? [] : (annotations.hostname?.split(',') ?? []);
+export const reverseNameOf = (address: string) => `${address.split('.').reverse().join('.')}.in-addr.arpa`;
+
+export function nameSetsOf({ annotations }: ModelService): NameSet[] {
+  const [outer, inner] = ['hostname', 'internal-hostname'].map((key) => annotations[key]?.split(',') ?? []);
+  const all: NameSet[] = [
+    ...outer.map((hostname): NameSet => ({
+      hostname,
+      isInner: false,
+      side: inner.includes(hostname) ? 'public' : undefined,
+    })),
+    ...inner.map((hostname): NameSet => ({
+      hostname,
+      isInner: true,
+      side: outer.includes(hostname) ? 'private' : undefined,
+    })),
+  ];
+  return annotations.controller ? [] : all;
 }
+
+export const hostnamesOf = (service: ModelService) => [...new Set(nameSetsOf(service).map(({ hostname }) => hostname))];
 
 export const hasTypo = ({ annotations }: ModelService) => TYPOS.some(([key, value]) => annotations[key] === value);
 
@@ -57,47 +94,57 @@ export function mayUse(domains: readonly string[], namespace: string, name: stri
   return domains.length === 0 || own.some(([, domain]) => isUnder(name, domain.replace('{namespace}', namespace)));
 }
 
-function targetsOf(cluster: Cluster, { annotations }: ModelService, pod: ModelPod): string[] {
-  const target = pod.target ?? annotations.target;
-  if (target) return [target];
-  if (annotations['endpoints-type'] === 'HostIP') return [hostIpOf(pod.node)];
-  if (annotations['endpoints-type'] === 'NodeExternalIP') return [cluster.nodes.get(pod.node) ?? []].flat();
-  return pod.ipv6 ? [pod.ip, pod.ipv6] : [pod.ip];
+function addressesOf(cluster: Cluster, kind: string | undefined, pod: ModelPod): string[] {
+  if (!kind) return pod.ipv6 ? [pod.ip, pod.ipv6] : [pod.ip];
+  if (kind === 'HostIP') return [hostIpOf(pod.node)];
+  const external = cluster.nodes.get(pod.node);
+  return external ? [kind === 'NodeExternalIP' ? external : dnsNameOf(pod.node)] : [];
 }
 
-export function podNamesOf(service: ModelService, hostname: string, pod: ModelPod): string[] {
+export function podNamesOf(service: ModelService, { hostname, isInner, side }: NameSet, pod: ModelPod): string[] {
   const ordinal = /-(\d+)$/.exec(pod.name)?.[1];
   const fields = { hostname, ordinal, pod: pod.name, node: pod.node, namespace: namespaceIn(service.key) };
-  return (service.annotations['pod-name'] ?? '{pod}.{hostname}')
+  const typed = service.annotations['pod-name'];
+  // A template that ignores the hostname is for the outer addresses, unless a split horizon keeps the two apart.
+  const isForOuter = isInner && !side && service.annotations.hostname && !typed?.includes('{hostname}');
+  return (typed && !isForOuter ? typed : '{pod}.{hostname}')
     .split(',')
     .filter((template) => ordinal || !template.includes('{ordinal}'))
     .map((template) => template.replace(/\{(\w+)\}/g, (_, field: keyof typeof fields) => fields[field] ?? field));
 }
 
 /** What a Service that is not in doubt adds for one of its hostnames. */
-export function contributionsOf(cluster: Cluster, service: ModelService, hostname: string): Contribution[] {
+export function contributionsOf(cluster: Cluster, service: ModelService, nameSet: NameSet): Contribution[] {
   const { annotations } = service;
+  const { hostname, isInner, side } = nameSet;
+  const parts = (annotations.publish ?? 'pods,service,srv').split(',');
+  const kind = isInner ? undefined : annotations['endpoints-type'];
   const all: Contribution[] = [];
   const add = (name: string, type: string, value: string, ready = true) =>
-    all.push({ name, type, value, service, ready });
+    all.push({ name, type, value, service, ready, side });
   const addTarget = (name: string, typed: string, ready = true) => {
     const target = (annotations.resolve && cluster.answers.get(typed)) || typed;
     if (cluster.answers.has(target)) add(name, 'CNAME', `${target}.`, ready);
     else add(name, target.includes(':') ? 'AAAA' : 'A', target, ready);
   };
-  if (annotations.target) addTarget(hostname, annotations.target);
+  if (annotations.target && !isInner) addTarget(hostname, annotations.target);
   if (annotations.txt) add(hostname, 'TXT', annotations.txt);
 
   for (const pod of cluster.podsOf(service.key).filter(({ target }) => target !== BAD_TARGET)) {
-    const names = podNamesOf(service, hostname, pod);
-    const targets = targetsOf(cluster, service, pod);
+    const names = parts.includes('pods') ? podNamesOf(service, nameSet, pod) : [];
+    const given = isInner ? undefined : (pod.target ?? annotations.target);
+    const targets = given ? [given] : addressesOf(cluster, kind, pod);
+    const ready = pod.ready || (annotations.readiness === 'serving' && pod.drains === true);
     if (targets.length === 0) continue;
-    for (const name of pod.ready ? [...names, hostname] : names)
-      for (const target of targets) addTarget(name, target, pod.ready);
-    if (pod.txt && names[0]) add(names[0], 'TXT', pod.txt, pod.ready);
+    for (const name of ready ? [...names, hostname] : names)
+      for (const target of targets) addTarget(name, target, ready);
+    if (pod.txt && names[0]) add(names[0], 'TXT', pod.txt, ready);
+    if (names[0] && targets.includes(pod.ip)) add(reverseNameOf(pod.ip), 'PTR', `${names[0]}.`);
+
+    const srvTo = (target: string) => `0 50 ${kind ? HOST_PORT : PORT} ${target}.`;
     const srvTarget = names[0] ?? targets.find((it) => cluster.answers.has(it));
-    const port = annotations['endpoints-type'] ? HOST_PORT : PORT;
-    if (pod.ready && srvTarget) add(srvNameOf(hostname), 'SRV', `0 50 ${port} ${srvTarget}.`);
+    if (ready && srvTarget && parts.includes('srv')) add(srvNameOf(hostname), 'SRV', srvTo(srvTarget));
+    for (const name of parts.includes('pod-srv') ? names : []) add(srvNameOf(name), 'SRV', srvTo(name), ready);
   }
   return all;
 }
@@ -131,11 +178,13 @@ export function setsOf(all: readonly Contribution[], view: View = { minTtl: 0, a
   });
 }
 
-const identifierOf = ({ service }: Contribution) => service.annotations['set-identifier'];
+const identifierOf = ({ service, type }: Contribution) =>
+  type === 'PTR' ? undefined : service.annotations['set-identifier'];
 
 function merged(group: readonly Contribution[], { minTtl, admits }: View): Expected[] {
   const [{ name, type }] = group;
-  const values = [...new Set(group.filter(admits).map(({ value }) => value))].sort();
+  const admitted = group.filter(admits).map(({ value }) => value);
+  const values = [...new Set(admitted)].sort();
   const least = (key: string, usual: number) =>
     Math.min(...group.map(({ service }) => Number(service.annotations[key] ?? usual)));
   const expected = {
@@ -143,7 +192,8 @@ function merged(group: readonly Contribution[], { minTtl, admits }: View): Expec
     type,
     setIdentifier: identifierOf(group[0]),
     ttl: Math.max(minTtl, least('ttl', 30)),
-    values: type === 'CNAME' ? values.slice(0, 1) : values,
+    // An address has one PTR, for its Service's first hostname.
+    values: type === 'PTR' ? admitted.slice(0, 1) : type === 'CNAME' ? values.slice(0, 1) : values,
     most: least('max-values', 100),
     services: [...new Set(group.map(({ service }) => service.key))],
   };
@@ -152,13 +202,8 @@ function merged(group: readonly Contribution[], { minTtl, admits }: View): Expec
 
 /** Every address and DNS name that the cluster gives a Service through `pods`, whatever it asks for. */
 export function inputsOf(cluster: Cluster, service: ModelService, pods: readonly ModelPod[]): string[] {
-  const ofPods = pods.flatMap(({ ip, ipv6, target, node }) => [
-    ip,
-    ipv6,
-    target,
-    hostIpOf(node),
-    cluster.nodes.get(node),
-  ]);
+  const kinds = [undefined, 'HostIP', 'NodeExternalIP', 'NodeExternalDNS'];
+  const ofPods = pods.flatMap((pod) => [pod.target, ...kinds.flatMap((kind) => addressesOf(cluster, kind, pod))]);
   return [service.annotations.target, ...ofPods]
     .flatMap((input) => [input, cluster.answers.get(input ?? '')])
     .filter((input) => input !== undefined);

@@ -1,5 +1,5 @@
 import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
-import { hostIpOf, namespaceIn } from './cluster.ts';
+import { dnsNameOf, hostIpOf, namespaceIn } from './cluster.ts';
 import type { Edit, StoredZone } from './dns-service.ts';
 import { fieldOf, isHandedOver, isParking, Markers, serviceIn } from './markers.ts';
 import { givesAddress, isUnder, mayUse, targetIn } from './oracle.ts';
@@ -78,7 +78,7 @@ export class Referee {
       const set = this.had.get(key) ?? this.had.set(key, new Set()).get(key)!;
       for (const value of values) if (value) set.add(value);
     };
-    for (const [node, address] of cluster.nodes) add(node, [address, hostIpOf(node)]);
+    for (const [node, address] of cluster.nodes) add(node, [address, hostIpOf(node), dnsNameOf(node)]);
     for (const [name, address] of cluster.answers) add(name, [address]);
     for (const { key, annotations } of cluster.services.values()) add(key, [annotations.target]);
     for (const { service, name, ip, ipv6, target, node } of cluster.allPods())
@@ -115,14 +115,14 @@ export class Referee {
     const { markers, policy } = this;
     const data = markers.markedBy(key) ?? key;
     const earlier = this.markerBefore(zone, data, request) ?? '';
-    if (isHandedOver(earlier) && this.hasAskedFor(serviceIn(earlier)!, data.name)) {
+    if (isHandedOver(earlier) && (data.type === 'PTR' || this.hasAskedFor(serviceIn(earlier)!, data.name))) {
       this.seen.add('adoption');
       for (const it of [data, markers.usualKeyOf(data)]) markers.setForeign(zone, it, false);
     }
     if (markers.isForeign(zone, key) || (after && markers.isForeign(zone, data))) return 'a foreign record changed';
     const claim = markers.claimOn(zone, data);
     if (zone.sets.has(keyOf(data)) && !markers.isForeign(zone, data) && !claim) return 'a record lacks its marker';
-    if (after && claim && !mayUse(this.domains, namespaceIn(serviceIn(claim)!), data.name))
+    if (after && claim && data.type !== 'PTR' && !mayUse(this.domains, namespaceIn(serviceIn(claim)!), data.name))
       return '--namespace-domains was broken';
     if (key.name.startsWith('_poddns-')) this.seen.add('marker at its reserved name');
     if (key !== data) return undefined;
@@ -135,6 +135,8 @@ export class Referee {
       .filter((value) => !before?.values.includes(value) && !this.typedIn.has(`${key.name} ${value}`))
       .map(targetIn);
     if (givesAddress(key) && !added.every((it) => this.everHad(key.name, it))) return 'its pod never had that address';
+    const address = key.name.split('.').slice(0, 4).reverse().join('.');
+    if (key.type === 'PTR' && !added.every((it) => this.everHad(it, address))) return 'its pod never had that address';
     const exists = (target: string) =>
       this.world.cluster.answers.has(target) ||
       this.world.dns.zones.some((it) => it.at(target).some((set) => givesAddress(set) && !isParking(set)));

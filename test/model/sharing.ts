@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Cluster } from './cluster.ts';
 import { FAULTS, type Edit } from './dns-service.ts';
 import { fieldOf, isParking } from './markers.ts';
-import { contributionsOf, setsOf, srvNameOf } from './oracle.ts';
+import { contributionsOf, nameSetsOf, setsOf, srvNameOf } from './oracle.ts';
 import { describeEdit } from './referee.ts';
 import type { Replica, Sabotage } from './replica.ts';
 import { World, writesIn, type Outcome } from './world.ts';
@@ -161,7 +161,7 @@ class Sharing {
 
   private wantOf({ cluster }: Member, { name, type }: { name: string; type: string }) {
     const service = cluster.services.get(SERVICE);
-    const sets = service ? setsOf(contributionsOf(cluster, service, HOSTNAME)) : [];
+    const sets = service ? setsOf(contributionsOf(cluster, service, nameSetsOf(service)[0])) : [];
     return sets.find((it) => it.name === name && it.type === type);
   }
 

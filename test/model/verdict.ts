@@ -14,7 +14,10 @@ import {
   isPrivate,
   isUnder,
   mayUse,
+  nameSetsOf,
   podNamesOf,
+  pointsAtName,
+  reverseNameOf,
   setsOf,
   targetIn,
   TEMPLATES,
@@ -75,8 +78,8 @@ export class Verdict {
     const isSound = (zone: StoredZone) => zone.limit - zone.sets.size >= 4;
     const isTaken = (name: string) => !this.world.dns.refuses({ name, type: 'A', ttl: 0, values: [] });
     return this.records((set) => {
-      const names = [set.name, ...(set.type === 'SRV' ? set.values.map(targetIn) : [])];
-      const isSettled = set.type !== 'SRV' || this.world.dns.zones.every(isSound);
+      const names = [set.name, ...(pointsAtName(set) ? set.values.map(targetIn) : [])];
+      const isSettled = !pointsAtName(set) || this.world.dns.zones.every(isSound);
       return set.service === service && isSettled && names.every((name) => isAlone(name) && isTaken(name));
     });
   }
@@ -85,6 +88,8 @@ export class Verdict {
   private wrongAddresses(): string[] {
     return [...this.ours].flatMap(([zone, sets]) =>
       sets.flatMap((set) => {
+        if (set.type === 'PTR' && !this.isTruePointer(set))
+          return `a wrong address: ${keyOf(set)} holds [${set.values}]`;
         if (!givesAddress(set) || isParking(set)) return [];
         const inputs = this.servicesBehind(set).flatMap((service) => this.inputsAt(service, set.name, true));
         const wrong = set.values.filter((value) => !inputs.includes(targetIn(value)));
@@ -95,16 +100,21 @@ export class Verdict {
     );
   }
 
+  private isTruePointer({ name, service }: OurSet): boolean {
+    return this.world.cluster.podsOf(service).some(({ ip }) => reverseNameOf(ip) === name);
+  }
+
   private hasPartIn(service: ModelService, name: string): boolean {
     const pods = this.world.cluster.podsOf(service.key);
     // With a bad template, the pods' names may be those of any template under the hostname.
-    const withTemplate = (template: string | undefined) => ({ ...service, annotations: { 'pod-name': template } });
+    const withTemplate = (template: string) => ({ ...service, annotations: { 'pod-name': template } });
     const isUnknown = service.annotations['pod-name']?.includes('{nope}');
     const spellings = isUnknown ? TEMPLATES.filter((it) => it.endsWith('{hostname}')).map(withTemplate) : [service];
-    return hostnamesOf(service).some(
-      (hostname) =>
-        name.replace(/^_pg\._tcp\./, '') === hostname ||
-        pods.some((pod) => spellings.some((it) => podNamesOf(it, hostname, pod).includes(name))),
+    const subject = name.replace(/^_pg\._tcp\./, '');
+    return nameSetsOf(service).some(
+      (nameSet) =>
+        subject === nameSet.hostname ||
+        pods.some((pod) => spellings.some((it) => podNamesOf(it, nameSet, pod).includes(subject))),
     );
   }
 
@@ -167,13 +177,24 @@ export class Verdict {
 
   private noteFeatures(): void {
     const { seen } = this.referee;
+    if ([...this.ours.values()].flat().some(({ type }) => type === 'PTR')) seen.add('reverse names');
     const marked = new Set([...this.ours.values()].flat().map(({ service }) => service));
     for (const service of this.services.filter(({ key }) => marked.has(key))) {
       const pods = this.world.cluster.endpointsOf(service.key);
       if (isInDoubt(service)) seen.add(hasTypo(service) ? 'records kept through a typo' : 'records of a held Service');
+      if (nameSetsOf(service).some(({ side }) => side) && this.world.zone.zone.visibility) seen.add('split horizon');
       if (pods.some(({ isDangling }) => isDangling)) seen.add('dangling endpoint');
       if (pods.some(({ target }) => target === BAD_TARGET)) seen.add('bad value on a pod');
-      for (const key of ['pod-name', 'txt', 'set-identifier', 'resolve', 'tll'])
+      for (const key of [
+        'pod-name',
+        'txt',
+        'set-identifier',
+        'resolve',
+        'tll',
+        'publish',
+        'readiness',
+        'internal-hostname',
+      ])
         if (service.annotations[key] && !isInDoubt(service)) seen.add(`annotation ${key}`);
     }
   }
@@ -189,16 +210,19 @@ export class Verdict {
       .filter((service) => !isInDoubt(service))
       .flatMap((service) => {
         const namespace = namespaceIn(service.key);
-        const isOpen = (hostname: string) =>
-          holders[hostname] === namespace || !mayUse(this.referee.domains, namespace, hostname);
-        return hostnamesOf(service)
-          .filter(isOpen)
-          .flatMap((hostname) => contributionsOf(cluster, service, hostname))
-          .filter(({ name }) => mayUse(this.referee.domains, namespace, name));
+        const isAllowed = (name: string) => mayUse(this.referee.domains, namespace, name);
+        return nameSetsOf(service)
+          .filter(({ hostname }) => holders[hostname] === namespace || !isAllowed(hostname))
+          .flatMap((nameSet) => contributionsOf(cluster, service, nameSet))
+          .filter(({ name, type }) => type === 'PTR' || isAllowed(name));
       });
-    const setsIn = (zone: StoredZone, isSrv: boolean, admits: (it: Contribution) => boolean) =>
+    const contributionsTo = (zone: StoredZone) =>
+      contributions.filter(
+        ({ name, side }) => this.homeOf(name, zone) === zone && (!side || side === (zone.zone.visibility ?? 'public')),
+      );
+    const setsIn = (zone: StoredZone, arePointers: boolean, admits: (it: Contribution) => boolean) =>
       setsOf(
-        contributions.filter(({ name, type }) => (type === 'SRV') === isSrv && this.homeOf(name, zone) === zone),
+        contributionsTo(zone).filter((it) => pointsAtName(it) === arePointers),
         { minTtl: dns.options.minTtl ?? 0, admits },
       );
     const others = new Map(
@@ -219,9 +243,9 @@ export class Verdict {
       const hasTarget = ({ value, service }: Contribution) =>
         wantedAt(targetIn(value)).some(isClear) || this.leadsSomewhere(value, zone, service.key);
       const srv = setsIn(zone, true, hasTarget);
-      const late = contributions.filter(
+      const late = contributionsTo(zone).filter(
         (it) =>
-          it.type === 'SRV' &&
+          pointsAtName(it) &&
           !hasTarget(it) &&
           wantedAt(targetIn(it.value)).some((want) => !this.isObstructed(this.homeOf(want.name, zone)!, want)),
       );
@@ -247,6 +271,8 @@ export class Verdict {
     const doubtful = set.isParked ? [] : this.servicesBehind(set).filter(hasDoubt);
     const inputs = doubtful.flatMap((service) => this.inputsAt(service, set.name, false));
     if (doubtful.length === 0) return [];
+    if (set.type === 'PTR')
+      return set.values.filter((value) => this.isTruePointer(set) && this.leadsSomewhere(value, zone, set.service));
     return set.values.filter((value) => {
       const isOutside = set.type !== 'SRV' || cluster.answers.has(targetIn(value));
       return (
@@ -312,7 +338,7 @@ export class Verdict {
       // Of two installations with one owner id, the lower cluster id stays. external-dns's own sets are handed over.
       const mayStandBeside = (other: RecordSet) =>
         markers.claimsOn(zone, other).some((it) => fieldOf(it, 'cluster') === 'c2' || isHandedOver(it));
-      const claimants = set.type === 'SRV' ? [] : this.foreignClaimants(zone, set);
+      const claimants = pointsAtName(set) ? [] : this.foreignClaimants(zone, set);
       if (!claimants.every(mayStandBeside)) report("stands beside somebody else's record", set);
       if (isExpected(set) || waitsForTarget(set)) continue;
       const kept = this.keptIn(zone, set);
