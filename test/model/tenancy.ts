@@ -17,6 +17,7 @@ interface Ask {
 
 /** One claim of a Service, in any zone. */
 interface Stay {
+  readonly zoneId: string;
   readonly name: string;
   readonly service: string;
   readonly from: number;
@@ -62,7 +63,7 @@ export class Tenancy {
       return data ? { id: `${zoneId} ${key.name} ${key.setIdentifier}`, name: data.name, service } : [];
     });
     const thefts = claims.flatMap(({ name, service }) => {
-      const holder = host && service && this.holderAgainst(name, namespaceIn(service), host);
+      const holder = host && service && this.holderAgainst(name, namespaceIn(service), host, zoneId);
       return holder ? `${name} went to ${service}, while ${holder.service} holds ${holder.hostname}` : [];
     });
     const at = this.world.timeline.elapsed;
@@ -72,7 +73,7 @@ export class Tenancy {
       if (before) before.end = { at, remover: host };
       this.open.delete(id);
       if (!service) continue;
-      const stay = { name, service, from: at, writer: host };
+      const stay = { zoneId, name, service, from: at, writer: host };
       this.open.set(id, stay);
       this.stays.push(stay);
     }
@@ -86,7 +87,7 @@ export class Tenancy {
     );
   }
 
-  private holderAgainst(name: string, namespace: string, host: Host): Ask | undefined {
+  private holderAgainst(name: string, namespace: string, host: Host, zoneId: string): Ask | undefined {
     const isOwn = ({ service }: Ask | Stay) => namespaceIn(service) === namespace;
     const wasBefore = (at: number) => at < host.startedAt || at === 0;
     return this.asks.find((ask) => {
@@ -105,8 +106,9 @@ export class Tenancy {
       );
       const knowsAsk =
         wasBefore(ask.since) || (isFirstAsk && its.some((it) => it.writer === host && it.from > ask.since));
+      // Each zone has its own writer, so a write to another zone may still be in flight.
       const hadMarkerBefore = ({ since }: Ask) =>
-        its.some((it) => !it.end && ((it.writer === host && it.from < since) || it.from === 0));
+        its.some((it) => !it.end && ((it.writer === host && it.zoneId === zoneId && it.from < since) || it.from === 0));
       const rivals = this.asks.filter((it) => isOwn(it) && isUnder(name, it.hostname));
       return knowsAsk && rivals.every((rival) => rival.createdAt > ask.createdAt || hadMarkerBefore(rival));
     });
