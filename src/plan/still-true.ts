@@ -106,6 +106,7 @@ function mayBeAt({ state, key, isMarked, desired }: Question, resolved: Resolved
 
 /** Undefined if the Service's templates cannot tell. */
 function hasName(state: ServiceState, { endpoint, pod }: ResolvedEndpoint, name: string): boolean | undefined {
+  if (!state.config.podNames) return undefined;
   const specs = state.specs.filter(({ podNames }) => podNames.some((template) => couldRender(template, name)));
   const namings = specs.map((spec) => namingOf(spec, endpoint, pod));
   if (namings.some(({ names }) => names.some((it) => it.name === name))) return true;

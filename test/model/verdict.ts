@@ -214,7 +214,7 @@ export class Verdict {
         return nameSetsOf(service)
           .filter(({ hostname }) => holders[hostname] === namespace || !isAllowed(hostname))
           .flatMap((nameSet) => contributionsOf(cluster, service, nameSet))
-          .filter(({ name, type }) => type === 'PTR' || isAllowed(name));
+          .filter(({ name, type, value }) => isAllowed(type === 'PTR' ? targetIn(value) : name));
       });
     const contributionsTo = (zone: StoredZone) =>
       contributions.filter(

@@ -88,6 +88,14 @@ test('a Service whose typo is mended catches up', async () => {
   expect([scene.answer(POD_1), scene.notices]).toEqual([['10.2.0.1'], '']);
 });
 
+test('a bad pod-name keeps the names that the old template gave under an internal hostname', async () => {
+  const scene = new Scene();
+  scene.cluster.annotate(DB, { 'internal-hostname': 'in.example.com', 'pod-name': 'n{ordinal}.{hostname}' });
+  await scene.run();
+  scene.cluster.annotate(DB, { 'pod-name': 'n{ordnial}.{hostname}' });
+  expect([await scene.writes(), scene.answer('n0.in.example.com')]).toEqual([[], ['10.1.0.0']]);
+});
+
 test('a bad target on one pod keeps its true address, and its siblings go on', async () => {
   const scene = await Scene.running();
   scene.cluster.putPod({ ...scene.cluster.pod(DB, 'db-0'), target: '1.2.3' });
