@@ -89,7 +89,8 @@ export function keptSetsAt(
       const others = wantedValues.has(value) ? [] : healthy.filter((it) => it !== state);
       return isStillTrue({ state, key, isMarked, desired, others, storedAt }, value) && Boolean(keepers.add(service));
     };
-    const set = keptSet(owned, current, (value) => doubtful.some((state) => isKeptBy(state, value)));
+    // Every Service is asked, so that the marker goes on naming its Service for as long as that one keeps a value.
+    const set = keptSet(owned, current, (value) => doubtful.filter((state) => isKeptBy(state, value)).length > 0);
     return set ? { ...set, services: [...keepers] as [ServiceKey] } : [];
   });
 }
