@@ -17,7 +17,7 @@ async function main(): Promise<number> {
   }
 }
 
-// Node exits 1 on an uncaught error, but from `diff` that code means "there are changes".
+// Node exits 1 on an uncaught error, but from `diff` that code means that DNS differs.
 process.on('uncaughtException', (error: NodeJS.ErrnoException) => {
   if (error.code === 'EPIPE') return;
   process.stderr.write(`error: poddns has a bug; please report it with this trace.\n${error.stack}\n`);

@@ -7,14 +7,21 @@ import type { ServiceState } from '../desired/service-state.ts';
 import { hasStatus, SERVICES, type KubeApi } from '../kube/api.ts';
 import { PUBLISHED_CONDITION, type Condition } from '../kube/service-condition.ts';
 import type { Engine } from './engine.ts';
+import type { ManagedZone } from './managed-zone.ts';
 import { isPassing, problemsByService, type Problem } from './problems.ts';
 import { hasNamesHere, hostnamesOf } from './service-status.ts';
 
 /** Changes are gathered for this long, which keeps this work off the path of a move. */
 const GATHER_MS = 250;
+/** A review reads all that is still to be written. In a large first sync, reviews get at most this share of the time. */
+const SHARE_OF_TIME = 1 / 50;
 /** A pod's move, its restart or a provider's rate limit must not turn the condition false. */
 export const GRACE_MS = 30_000;
-const RETRY_FORBIDDEN_MS = 10 * 60_000;
+/** The first and the longest wait after a failure. */
+const RETRY_MS: Record<'failed' | 'forbidden', [number, number]> = {
+  failed: [1000, 60_000],
+  forbidden: [60_000, 600_000],
+};
 const PATCHES_AT_ONCE = 4;
 const LONGEST_MESSAGE = 1024;
 const LONGEST_FIELD_MANAGER = 128;
@@ -25,6 +32,13 @@ interface LastWrite {
   readonly verdict: Verdict | undefined;
   /** False until the watch has brought a change to the Service. Until then the stored condition is older than ours. */
   isEchoed: boolean;
+}
+
+interface Pause {
+  readonly failures: number;
+  readonly endsAt: number;
+  /** Services to look at again when it ends. */
+  readonly waiting: Set<ServiceKey>;
 }
 
 export interface ConditionOptions {
@@ -44,10 +58,12 @@ export class PublishedConditions {
   private readonly inFlight = new Set<ServiceKey>();
   private readonly written = new Map<ServiceKey, LastWrite>();
   /** By namespace, after a failure. A Role can grant the permission in one namespace and not in another. */
-  private readonly pauses = new Map<string, { failures: number; endsAt: number }>();
+  private readonly pauses = new Map<string, Pause>();
   private readonly inTurn = pLimit(PATCHES_AT_ONCE);
   private readonly fieldManager: string;
   private timer: { dueAt: number; cancel: () => void } | undefined;
+  private gatherMs = GATHER_MS;
+  /** A review was put off, and runs as soon as the engine is ready for it. */
   private isDue = false;
   private hasReportedForbidden = false;
   private readonly stopping = new AbortController();
@@ -63,8 +79,8 @@ export class PublishedConditions {
         else this.forget(key);
       }
     });
-    engine.listeners.progress.push(() => (this.isDue ? this.review() : this.reviewAfter(GATHER_MS)));
-    engine.parts.board.listen(() => this.reviewAfter(GATHER_MS));
+    engine.listeners.progress.push(() => (this.isDue ? this.review() : this.reviewAfter(this.gatherMs)));
+    engine.parts.board.listen(() => this.reviewAfter(this.gatherMs));
   }
 
   stop(): void {
@@ -99,11 +115,20 @@ export class PublishedConditions {
   private review(): void {
     const { engine } = this;
     const now = engine.parts.clock.elapsed();
-    const isReadAsLeader = engine.zones.every(({ isTrusted, listingError }) => isTrusted || listingError);
-    this.isDue = !engine.isPlanned || !isReadAsLeader || !this.options.mayWrite();
+    const isCurrent = ({ isTrusted, listingError }: ManagedZone): boolean => isTrusted || listingError !== undefined;
+    this.isDue = !this.options.mayWrite() || !engine.isPlanned || !engine.zones.every(isCurrent);
     if (this.isDue || this.stopping.signal.aborted) return;
 
+    for (const { endsAt, waiting } of this.pauses.values()) {
+      if (endsAt > now) {
+        this.reviewAfter(endsAt - now);
+        continue;
+      }
+      for (const key of waiting) this.dirty.add(key);
+      waiting.clear();
+    }
     const problems = problemsByService(engine);
+    this.gatherMs = Math.max(GATHER_MS, (engine.parts.clock.elapsed() - now) / SHARE_OF_TIME);
     const keys = new Set([...this.dirty, ...this.troubled, ...problems.keys()]);
     this.troubled = new Set(problems.keys());
     this.dirty = new Set();
@@ -124,12 +149,19 @@ export class PublishedConditions {
     const isUnsettled = verdict?.status === 'False' && (!problem || isPassing(problem));
     if (!isUnsettled) this.unsettledSince.delete(key);
     else if (!this.unsettledSince.has(key)) this.unsettledSince.set(key, now);
-    if (!this.needsWrite(key, verdict)) return;
-    const graceEndsAt = (this.unsettledSince.get(key) ?? -Infinity) + GRACE_MS;
-    const waitMs = Math.max(graceEndsAt, this.pauses.get(service.namespace)?.endsAt ?? 0) - now;
+    if (!this.needsWrite(key, verdict) || this.waitsForPause(key)) return;
+    const waitMs = (this.unsettledSince.get(key) ?? -Infinity) + GRACE_MS - now;
     if (waitMs <= 0 && !this.inFlight.has(key)) return void this.write(service, verdict);
     this.dirty.add(key);
-    this.reviewAfter(Math.max(GATHER_MS, waitMs));
+    this.reviewAfter(Math.max(this.gatherMs, waitMs));
+  }
+
+  /** Returns whether the Service's namespace is paused, and if so keeps the Service for when the pause ends. */
+  private waitsForPause(key: ServiceKey): boolean {
+    const pause = this.pauses.get(namespaceOf(key));
+    if (!pause || pause.endsAt <= this.engine.parts.clock.elapsed()) return false;
+    pause.waiting.add(key);
+    return true;
   }
 
   /** The message holds no count and no address, so that it stays the same while pods come and go. */
@@ -168,9 +200,9 @@ export class PublishedConditions {
   private async write({ key, namespace, name, uid }: Service, verdict: Verdict | undefined): Promise<void> {
     const { source, clock } = this.engine.parts;
     const { api, mayWrite } = this.options;
-    const isPaused = (): boolean => (this.pauses.get(namespace)?.endsAt ?? 0) > clock.elapsed();
     const send = async (): Promise<void> => {
-      if (!mayWrite() || isPaused()) return void this.dirty.add(key);
+      if (!mayWrite()) return void this.dirty.add(key);
+      if (this.waitsForPause(key)) return;
       const stored = source.storedCondition?.(key);
       const before = stored?.condition;
       const lastTransitionTime =
@@ -190,7 +222,7 @@ export class PublishedConditions {
         });
         if (source.service(key)?.uid === uid)
           this.written.set(key, { verdict, isEchoed: source.storedCondition?.(key) !== stored });
-        this.pauses.delete(namespace);
+        if (this.pauses.get(namespace)?.waiting.size === 0) this.pauses.delete(namespace);
       } catch (error) {
         // The watch will bring the Service's deletion or its successor.
         if (!hasStatus(error, 404) && source.service(key)?.uid === uid) this.noteFailure(key, error);
@@ -199,17 +231,18 @@ export class PublishedConditions {
     this.inFlight.add(key);
     await this.inTurn(send);
     this.inFlight.delete(key);
-    if (this.dirty.has(key)) this.reviewAfter(GATHER_MS);
+    if (this.dirty.has(key)) this.reviewAfter(this.gatherMs);
   }
 
   private noteFailure(key: ServiceKey, error: unknown): void {
     if (this.stopping.signal.aborted) return;
     const { clock } = this.engine.parts;
-    const failures = (this.pauses.get(namespaceOf(key))?.failures ?? 0) + 1;
+    const { failures: before = 0, waiting = new Set<ServiceKey>() } = this.pauses.get(namespaceOf(key)) ?? {};
+    const failures = before + 1;
     const isForbidden = hasStatus(error, 403);
-    const waitMs = backoffMs(clock, failures, isForbidden ? 10_000 : 1000, isForbidden ? RETRY_FORBIDDEN_MS : 60_000);
-    this.pauses.set(namespaceOf(key), { failures, endsAt: clock.elapsed() + waitMs });
-    this.dirty.add(key);
+    const waitMs = backoffMs(clock, failures, ...RETRY_MS[isForbidden ? 'forbidden' : 'failed']);
+    this.pauses.set(namespaceOf(key), { failures, endsAt: clock.elapsed() + waitMs, waiting: waiting.add(key) });
+    this.reviewAfter(waitMs);
     if (!isForbidden)
       return this.options.onError(`The condition ${PUBLISHED_CONDITION} cannot be set. ${messageOf(error)}`);
     if (!this.hasReportedForbidden)

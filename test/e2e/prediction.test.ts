@@ -97,7 +97,7 @@ const poddns = (args, input) =>
     env: bind.env,
     input,
   });
-const helm = (command, values) => cluster.helm([...command, 'apps', 'test/support/chart', '-n', 'data', '-f', values]);
+const helm = (command, values) => cluster.helm([...command, 'apps', 'test/cases/chart', '-n', 'data', '-f', values]);
 
 /** The zone's sets by name and type, once the workloads have rolled out and the controller has nothing left to do. */
 async function settledZone() {

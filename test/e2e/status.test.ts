@@ -1,5 +1,6 @@
 import { GRACE_MS } from '../../src/controller/published-conditions.ts';
 import { spawnPoddns } from '../lab/poddns.ts';
+import { freePort } from '../lab/process.ts';
 import { eventually, HOSTNAME, RIGHTS, useCluster } from '../support/scene.ts';
 
 const { scenario } = useCluster();
@@ -110,6 +111,28 @@ scenario("two installations leave each other's condition alone, and a failure sh
   await reaches(scene, 'last', { reason: 'InvalidValue' });
   await reaches(scene, 'db', { status: 'False', reason: 'Conflict' });
   expect(patches(scene).length).toBeLessThanOrEqual(10);
+});
+
+scenario('a write that the API server refuses is tried again', async (scene) => {
+  await allow(scene);
+  const { api } = scene.cluster;
+  const admission = '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations';
+  // Nothing listens on the webhook's port, so each write of a Service's status fails.
+  const webhook = {
+    name: 'refuse.example.com',
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    clientConfig: { url: `https://127.0.0.1:${await freePort()}` },
+    namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': scene.namespace } },
+    rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['UPDATE'], resources: ['services/status'] }],
+  };
+  await api.post(admission, { metadata: { name: scene.namespace }, webhooks: [webhook] });
+  await scene.deploy('db');
+  await eventually(() => expect(api.patch(`${scene.path('services', 'db')}/status`, {})).rejects.toThrow('refuse'));
+  const poddns = await scene.start();
+  await poddns.logged(`${TYPE} cannot be set`);
+  await api.delete(`${admission}/${scene.namespace}`);
+  await reaches(scene, 'db', { status: 'True' });
 });
 
 scenario('without the permission, it is said once and all else goes on', async (scene) => {
