@@ -1,4 +1,4 @@
-// The parts of the AWS SDK that poddns uses. It is bundled apart, since it is as large as the rest together.
+// The parts of the AWS SDK that poddns uses.
 
 export {
   ChangeResourceRecordSetsCommand,

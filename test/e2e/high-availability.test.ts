@@ -115,7 +115,7 @@ scenario("an old leader's late move cannot overwrite the new leader's", async (s
   expect(await scene.bind.serial()).toBe(serial);
 });
 
-scenario("the second re-read removes what an old leader's late request created", async (scene) => {
+scenario("the second re-read parks what an old leader's late request created", async (scene) => {
   const { leader, standby } = await startPair(scene, [...electing('8s'), '--log-level=debug']);
   const held = scene.wire.holdUpdate();
   await scene.writeByHand('late', { one: '10.9.0.1' });
@@ -124,8 +124,8 @@ scenario("the second re-read removes what an old leader's late request created",
   await scene.cluster.api.delete(scene.path('services', 'late'));
   await standby.logged(/is now the leader[^]*Read the zone/);
   release();
-  await standby.logged('delete one.late.example.com');
-  await scene.answers('one.late', []);
+  await standby.logged('park one.late.example.com');
+  await scene.parked('one.late');
 });
 
 scenario('two shards share a zone, each with its own owner id and Lease', async (scene) => {

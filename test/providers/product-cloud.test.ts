@@ -118,9 +118,16 @@ describe('Route 53', () => {
   it(
     'stores a reverse name with a final dot, and reads it back unchanged',
     async (zone) => {
-      await zone.sync(service(['10.0.0.1']), '--create-ptr');
+      const [kafka, slice] = service([]);
+      const metadata = { name: 'kafka-0', namespace: 'data' };
+      const objects = [
+        kafka,
+        { ...slice, endpoints: [{ addresses: ['10.0.0.1'], targetRef: { kind: 'Pod', ...metadata } }] },
+        { apiVersion: 'v1', kind: 'Pod', metadata, spec: { containers: [] }, status: { podIP: '10.0.0.1' } },
+      ];
+      await zone.sync(objects, '--create-ptr');
       expect(zone.aws.zones[1].values('1.0.0.10.in-addr.arpa', 'PTR')).toEqual(['kafka-0.kafka.example.com.']);
-      await zone.expectSilence(service(['10.0.0.1']), '--create-ptr');
+      await zone.expectSilence(objects, '--create-ptr');
     },
     [{ name: 'example.com' }, { name: '10.in-addr.arpa' }],
   );
