@@ -13,6 +13,6 @@ COPY --from=build /src/dist /app
 ENV PATH=/app:$PATH
 USER 65532:65532
 EXPOSE 7979
-# The heap may use 70% of the container's memory limit. A small young generation keeps resident memory low.
-ENTRYPOINT ["node", "--max-old-space-size-percentage=70", "--max-semi-space-size=4", "/app/poddns.js"]
+# The heap may use 80% of the container's memory limit. A small young generation keeps resident memory low.
+ENTRYPOINT ["node", "--max-old-space-size-percentage=80", "--max-semi-space-size=4", "/app/poddns.js"]
 CMD ["run"]

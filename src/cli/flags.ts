@@ -77,7 +77,7 @@ const records = {
   },
   'max-records': {
     kind: 'integer',
-    default: '125000',
+    default: '60000',
     min: 1,
     description:
       "Most records of all Services together; one Service may have a quarter. A value in a Service's own or SRV set counts a tenth",

@@ -28,9 +28,10 @@ export class RecordBudget {
     return Math.ceil(this.total * SHARE_OF_ONE_SERVICE);
   }
 
-  /** The most that the Service may have, with what it has now. */
-  roomFor(service: ServiceKey): number {
-    return Math.min(this.mostForOneService, this.total - this.sum + this.takenBy(service));
+  /** The most that the Service may have, with what it has now, once `overhead` has been taken from the total. */
+  roomFor(service: ServiceKey, overhead = 0): number {
+    const left = this.total - this.sum + this.takenBy(service) - overhead;
+    return Math.min(this.mostForOneService, Math.max(0, left));
   }
 
   takenBy(service: ServiceKey): number {

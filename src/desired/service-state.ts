@@ -113,7 +113,8 @@ export class ServiceState {
     const slices = this.externalName ? [this.externalName] : given;
     const isStopped = reading.doubts.some(({ scope }) => scope === 'service');
     const estimate = isStopped ? 0 : this.estimateCost(slices);
-    const room = budget.roomFor(service.key);
+    const pooledNames = isStopped ? 0 : this.countPooledNames(slices);
+    const room = budget.roomFor(service.key, pooledNames);
     const refusal = { reason: 'over-limit', text: describeLimit(room, budget) } as const;
     // A Service that is only a little too large keeps its pods, so that growing and restarting end alike.
     const isRefused = estimate > 2 * room && this.endpoints.cost < 0.5;
@@ -129,7 +130,8 @@ export class ServiceState {
     const needsInputs = doubts.some(({ scope }) => scope !== 'setting');
     const context = { service, specs, siblings, settings, listers, needsInputs };
     const changed = unread ? [] : this.endpoints.refresh(slices, context, room, refusal);
-    budget.take(service.key, isRefused ? 0 : Math.min(room, unread ? estimate : this.endpoints.cost));
+    const cost = isRefused ? 0 : Math.min(room, unread ? estimate : this.endpoints.cost);
+    budget.take(service.key, cost > 0 ? cost + pooledNames : 0);
     this.inputs = serviceInputs(service, listers, needsInputs || this.config.resolve);
     const targetDoubt = this.replaceOwnCandidates(specs, listers);
     const withNotices = this.indexEndpoints();
@@ -217,12 +219,24 @@ export class ServiceState {
     return [{ service: key, kind: 'waiting', text }];
   }
 
+  /** Its hostnames and SRV names. Each takes as much memory as a pod's name, however few values it has. */
+  private countPooledNames(slices: readonly Endpoints[]): number {
+    const most = slices.reduce((count, { ports }) => Math.max(count, this.pooledSetsFor(ports)), 0);
+    return this.specs.length * most;
+  }
+
+  /** For each hostname. */
+  private pooledSetsFor(ports: Endpoints['ports']): number {
+    const { srvPorts, publish } = this.config;
+    return Number(publish.service) + (publish.srv ? (srvPorts ?? ports).length : 0);
+  }
+
   /** From the slices alone, so that a Service can be refused before any of its records is built. */
   private estimateCost(slices: readonly Endpoints[]): number {
     const { srvPorts, targets, publish } = this.config;
     const podNames = this.specs.reduce((sum, spec) => sum + spec.podNames.length, 0) * (targets?.length ?? 1);
     return slices.reduce((sum, { endpoints, ports }) => {
-      const pooled = Number(publish.service) + (publish.srv ? (srvPorts ?? ports).length : 0);
+      const pooled = this.pooledSetsFor(ports);
       const setsOfOneName = 1 + (publish['pod-srv'] ? (srvPorts ?? ports).length : 0);
       const reverseNames = this.settings.createPtr ? this.specs.length : 0;
       return (

@@ -94,8 +94,8 @@ scenario('a bad pod-name does not stop a Service whose hostname is below it', as
 });
 
 alone("a Service that is too large is refused within the chart's heap, and the others go on", async (scene) => {
-  // The image gives the heap 70% of the chart's memory limit of 512 MiB.
-  const withChartHeap = { nodeArgs: ['--max-old-space-size=358', '--max-semi-space-size=4'] };
+  // The image gives the heap 80% of the chart's memory limit of 512 MiB.
+  const withChartHeap = { nodeArgs: ['--max-old-space-size=409', '--max-semi-space-size=4'] };
   await scene.deploy('db');
   const first = await scene.start([], withChartHeap);
   const times = (length: number, text: (index: number) => string) => Array.from({ length }, (_, index) => text(index));
