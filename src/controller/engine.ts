@@ -80,7 +80,7 @@ export class Engine {
       onZones: (zones, removed) => this.changeZones(zones, removed),
       onListed: (zone, formerlyMarked) => {
         const names = [...this.namesIn(zone), ...(formerlyMarked ?? [])];
-        for (const name of names) this.markDependents(name);
+        for (const name of [zone.name, ...names]) this.markDependents(name);
         this.markDirty(names, zone);
       },
       onRound: () => {

@@ -77,7 +77,9 @@ export class ZoneView<Zone extends PlanZone> {
     const lacksZone = isHome
       ? this.dependsOnUnreadZone(name) && this.admission.isContested(name)
       : route.chosen.some(isUnread) && this.isAsked(name);
-    const isWaiting = lacksZone || hasUnreadTarget || doubtful.some((state) => mustWaitFor(state, at));
+    const unreadHomes = doubtful.length > 0 ? this.homesOfStoredTargets(zone, at).filter(isUnread) : NONE;
+    const isWaiting =
+      lacksZone || hasUnreadTarget || unreadHomes.length > 0 || doubtful.some((state) => mustWaitFor(state, at));
     const contentsOf = (target: string): ZoneContents | undefined => this.homeOfTarget(target, zone, name)?.contents;
     const kept = doubtful.length > 0 && !isWaiting ? keptSetsAt(at, doubtful, contentsOf) : NONE;
     const skips = this.heldSkips(at, isWaiting ? undefined : kept);
@@ -93,6 +95,7 @@ export class ZoneView<Zone extends PlanZone> {
     const decisions = new Map<string, DeletionDecision>();
     const dependsOn = [...doubtful.map(({ service }) => service.key), ...(admitted?.heldNames ?? NONE)];
     if (lacksZone) dependsOn.push(...this.admission.namesThatDecide(name));
+    for (const home of unreadHomes) dependsOn.push(home.name);
     // A kept SRV or PTR value is true only while the zone holds its target.
     for (const { type, values } of kept)
       if (type === 'SRV' || type === 'PTR') dependsOn.push(...values.map(srvTargetOf));
@@ -220,6 +223,13 @@ export class ZoneView<Zone extends PlanZone> {
   /** The public zone of a split horizon, which gets only what outsiders can use. */
   isPublicHalf(zone: Zone, name: string): boolean {
     return zone.visibility !== 'private' && this.router.routeOf(name).isSplit;
+  }
+
+  /** The zones that hold what our SRV and PTR values at a name point at. */
+  private homesOfStoredTargets(zone: Zone, { name, contents }: NameInZone): Zone[] {
+    const pointers = contents.ownedAt(name).filter(({ key }) => key.type === 'SRV' || key.type === 'PTR');
+    const values = pointers.flatMap(({ key }) => contents.get(key)?.values ?? []);
+    return values.flatMap((value) => this.homeOfTarget(srvTargetOf(value), zone, name) ?? []);
   }
 
   /** The zone in which clients that read `srvName` from `zone` find its target. */
