@@ -234,15 +234,18 @@ class CandidateBuilder {
   /** The name that another Service of the namespace gives this pod, preferably under the same hostname. */
   private nameFromSibling({ hostname }: HostnameSpec, subject: Subject): SrvTarget | undefined {
     const { endpoint, pod } = this;
-    const selecting = this.context.siblings.filter(
-      ({ service }) => pod && service.selector && hasLabels(pod.labels, service.selector),
-    );
+    const selecting = this.selectingSiblings();
     for (const sibling of selecting.sort((a, b) => Number(b.hostname === hostname) - Number(a.hostname === hostname))) {
       const podName = namingOf(sibling, endpoint, pod).names[0]?.name;
       const addressing = podName ? addressingOf(sibling, subject) : undefined;
       if (addressing?.kind === 'found') return { podName, addressing };
     }
     return undefined;
+  }
+
+  private selectingSiblings(): HostnameSpec[] {
+    const { pod, context } = this;
+    return context.siblings.filter(({ service: { selector } }) => pod && selector && hasLabels(pod.labels, selector));
   }
 
   private addSrv(
@@ -258,7 +261,11 @@ class CandidateBuilder {
       const text = `${this.who} has no SRV value for port ${port.name || port.port}: ${cause}.`;
       if (!spec.isFilteredOut) this.notices.push({ kind: 'skipped', cause, text, isAboutSrv: true });
     };
-    if (origin.predicted && (!target || reached.kind !== 'port')) {
+    // A predicted pod may yet get a generated name, a sibling Service's name, or a balancer's DNS name.
+    const mayGetTarget = (): boolean =>
+      spec.podNames.length + this.selectingSiblings().length > 0 ||
+      spec.kinds.some((kind) => kind === 'Balancer' || kind === 'ExternalEndpoint');
+    if (origin.predicted && (target ? reached.kind !== 'port' : mayGetTarget())) {
       if (reached.kind !== 'missing' || reached.isComing)
         this.candidates.push(candidate(spec, origin, role, name, 'SRV', undefined, { ephemeral }));
       else skip(reached.cause);

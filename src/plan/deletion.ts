@@ -110,6 +110,8 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
     return parkFor(asker.config.lingerMs, asker, isPodName ? 'pod gone' : 'no ready pod');
   }
   if (state && key.type === 'TXT' && awaitsValues(state, key)) return STAY;
+  // A reverse name depends on an address, which a prediction does not have.
+  if (state?.isPredicted && key.type === 'PTR') return STAY;
 
   const deleted = desired.deletedState(service);
   const isGone = !state && !desired.exclusion(service) && evidence.absence(service) === 'confirmed';

@@ -18,6 +18,7 @@ import { markdown, progress, type Options, type Result } from './report.ts';
 import { shapes } from './shapes.ts';
 import { soak } from './soak.ts';
 import { borrowStage, lendStage, stopStage } from './stage.ts';
+import { status } from './status.ts';
 import { thresholds } from './thresholds.ts';
 
 const scenarios: Record<string, (options: Options) => Promise<Result>> = {
@@ -31,6 +32,7 @@ const scenarios: Record<string, (options: Options) => Promise<Result>> = {
   features,
   shapes,
   soak,
+  status,
   expose,
   azure,
 };

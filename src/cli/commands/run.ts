@@ -8,6 +8,7 @@ import type { HttpApi } from '../../kube/http-api.ts';
 import { Leadership } from '../../controller/leadership.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
+import { PublishedConditions } from '../../controller/published-conditions.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
 import { serveStatus, type Status } from '../../controller/status-server.ts';
 import { systemClock } from '../../base/clock.ts';
@@ -56,6 +57,7 @@ class Controller {
   private engine: Engine | undefined;
   private recorder: EventRecorder | undefined;
   private gates: ReadinessGates | undefined;
+  private conditions: PublishedConditions | undefined;
   private server: Server | undefined;
   private cancelRepost: (() => void) | undefined;
   private hasStarted = false;
@@ -98,6 +100,12 @@ class Controller {
       onError: ({ message }) => this.observer.logError(message),
     });
     this.gates = new ReadinessGates(engine, api, this.leadership.mayWrite);
+    this.conditions = new PublishedConditions(engine, {
+      api,
+      mayWrite: this.leadership.mayWrite,
+      onForbidden: (message) => this.invocation.log.info(message),
+      onError: (message) => this.observer.logError(message),
+    });
     board.listen((notice) => this.observer.onNotice(notice));
     engine.listeners.progress.push(() => this.noteProgress(engine));
     engine.start();
@@ -118,6 +126,7 @@ class Controller {
 
   async stop(): Promise<void> {
     this.cancelRepost?.();
+    this.conditions?.stop();
     this.gates?.stop();
     await this.session.close();
     this.recorder?.stop();
