@@ -118,6 +118,7 @@ describe('with nothing to write', () => {
     ['a refused name', named('web.example.com'), ['--namespace-domains=data=data.example.com'], '--namespace-domains'],
     ['a Service over the limit', app({ name: 'web', pods: 50 }), ['--max-records=40'], '--max-records'],
     ['a change that the policy forbids', app({ annotations: { ttl: '60' } }), ['--policy=create-only'], 'create-only'],
+    ['a record of external-dns that we do not publish', takingOver({ publish: 'srv' }), [], 'still holds it'],
     ['a record that external-dns still holds', takingOver({ publish: 'all' }), [], 'still holds it'],
   ])('%s is a difference in every format', async (_, objects, flags, words) => {
     for (const format of ['text', 'markdown', 'json']) {

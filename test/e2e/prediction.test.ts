@@ -6,6 +6,7 @@ import { startKubelet } from '../lab/kubelet.ts';
 import { runPoddns, startPoddns } from '../lab/poddns.ts';
 import { tempDir } from '../lab/process.ts';
 import { namespaceObject } from '../lab/workloads.ts';
+import { asYaml } from '../support/manifests.ts';
 import { eventually } from '../support/scene.ts';
 
 // One Helm release holds an app for each edit. Both previews are taken, the release is upgraded, and each preview is
@@ -232,4 +233,43 @@ test('with the chart applied, --live finds nothing, whatever is wrong with Servi
   expect((await poddns(['records', '-f', '-', '--live', '-o', 'zone'], rendered)).stdout).toContain(
     `ttl-0.ttl.example.com. 120 IN A ${address}\n`,
   );
+});
+
+describe('--live with only some of the objects', () => {
+  const changesOf = async (...objects) => {
+    const { stdout } = await poddns(['diff', '-f', '-', '--live', '-o', 'json'], asYaml(objects));
+    return JSON.parse(stdout).changes.map(({ action, name, after }) =>
+      `${action} ${name} ${after?.values ?? ''}`.trim(),
+    );
+  };
+
+  test('a workload stands for the Services that select it, and keeps its size if it has no replicas', async () => {
+    const { apiVersion, kind, spec } = await cluster.api.get('/apis/apps/v1/namespaces/data/statefulsets/unchanged');
+    const withReplicas = (replicas) => ({
+      apiVersion,
+      kind,
+      metadata: { name: 'unchanged' },
+      spec: { ...spec, replicas },
+    });
+    expect(await changesOf(withReplicas(undefined))).toEqual([]);
+    expect(await changesOf(withReplicas(3))).toContain('create unchanged-2.unchanged.example.com');
+  });
+
+  test('a slice replaces the one of its name', async () => {
+    const slice = (address) => ({
+      apiVersion: 'discovery.k8s.io/v1',
+      kind: 'EndpointSlice',
+      metadata: { name: 'nas', namespace: 'data', labels: { 'kubernetes.io/service-name': 'nas' } },
+      addressType: 'IPv4',
+      endpoints: [{ addresses: [address] }],
+    });
+    const annotations = { 'poddns/hostname': 'nas.example.com', 'poddns/publish': 'service' };
+    const metadata = { name: 'nas', namespace: 'data', annotations };
+    await cluster.apply([
+      slice('192.0.2.8'),
+      { apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None' } },
+    ]);
+    await eventually(async () => expect(await bind.query('nas.example.com', 'A')).toEqual(['192.0.2.8']));
+    expect(await changesOf(slice('192.0.2.9'))).toEqual(['update nas.example.com 192.0.2.9']);
+  });
 });
