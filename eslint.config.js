@@ -62,8 +62,8 @@ export default defineConfig(
         {
           patterns: [
             {
-              regex: '^\\.\\./(?!\\.\\./src/(base|dns|provider)/)',
-              message: 'Use only src/base, src/dns and src/provider.',
+              regex: '^\\.\\./(?!\\.\\./src/(base|dns|provider)/|rfc2136/)',
+              message: 'Use only src/base, src/dns, src/provider and the RFC 2136 client.',
             },
           ],
         },

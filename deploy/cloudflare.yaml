@@ -74,6 +74,12 @@ rules:
   - apiGroups:
       - ''
     resources:
+      - services/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ''
+    resources:
       - nodes
     verbs:
       - list
@@ -222,12 +228,12 @@ spec:
               value: 'true'
             - name: PODDNS_LEADER_ELECT_NAMESPACE
               value: poddns
-            - name: PODDNS_LINGER
-              value: 10m
             - name: PODDNS_LOG_FORMAT
               value: text
             - name: PODDNS_LOG_LEVEL
               value: info
+            - name: PODDNS_MAX_RECORDS
+              value: '125000'
             - name: PODDNS_MAX_VALUES
               value: '100'
             - name: PODDNS_METRICS_ADDRESS
@@ -236,8 +242,6 @@ spec:
               value: sync
             - name: PODDNS_PROVIDER
               value: cloudflare
-            - name: PODDNS_TTL
-              value: '30'
             - name: PODDNS_TXT_OWNER_ID
               value: my-cluster
           ports:

@@ -74,6 +74,12 @@ rules:
   - apiGroups:
       - ''
     resources:
+      - services/status
+    verbs:
+      - patch
+  - apiGroups:
+      - ''
+    resources:
       - nodes
     verbs:
       - list
@@ -217,12 +223,12 @@ spec:
               value: 'true'
             - name: PODDNS_LEADER_ELECT_NAMESPACE
               value: poddns
-            - name: PODDNS_LINGER
-              value: 10m
             - name: PODDNS_LOG_FORMAT
               value: text
             - name: PODDNS_LOG_LEVEL
               value: info
+            - name: PODDNS_MAX_RECORDS
+              value: '125000'
             - name: PODDNS_MAX_VALUES
               value: '100'
             - name: PODDNS_METRICS_ADDRESS
@@ -246,8 +252,6 @@ spec:
               value: hmac-sha256
             - name: PODDNS_RFC2136_ZONE
               value: example.com
-            - name: PODDNS_TTL
-              value: '30'
             - name: PODDNS_TXT_OWNER_ID
               value: my-cluster
           ports:

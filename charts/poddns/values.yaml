@@ -1,4 +1,4 @@
-# Required. Names this installation in its ownership markers and its Lease. Give each installation its own.
+# Names this installation in its ownership markers and its Lease. Give each its own. Required, except with `embedded`.
 txtOwnerId: ''
 # Publish only names in these domains.
 domainFilters: []
@@ -6,6 +6,8 @@ domainFilters: []
 excludeDomains: []
 # Use only the zones with these ids.
 zoneIdFilters: []
+# Who reads the zones, `public` or `private`, for a name in both `hostname` and `internal-hostname`. Empty asks the provider.
+zoneVisibility: ''
 # `sync`, `upsert-only` or `create-only`.
 policy: sync
 # Log each plan and write nothing. A dry run takes no Lease and gets no permission to write.
@@ -24,8 +26,70 @@ image:
 imagePullSecrets: []
 
 provider:
-  # Required. `route53` (or `aws`), `cloudflare`, `rfc2136`, `webhook` or `zonefile`.
+  # Required. `embedded`, `route53` (or `aws`), `google`, `azure`, `azure-private-dns`, `cloudflare`, `rfc2136`, `webhook` or `zonefile`.
   name: ''
+  embedded:
+    # The zones to serve. Empty means `domainFilters`.
+    zones: []
+    # Names for the NS records. Empty means `ns` in the first zone.
+    nameServers: []
+    # The addresses at which resolvers reach the name servers. Empty means the Service's.
+    addresses: []
+    # The email address in the SOA record. Empty means `hostmaster` at the zone.
+    hostmaster: ''
+    service:
+      # `LoadBalancer` or `ClusterIP`.
+      type: LoadBalancer
+      # Annotations on it, such as those that ask for an internal balancer.
+      annotations: {}
+      # Further fields of its spec, such as `loadBalancerIP`, `loadBalancerSourceRanges` or `externalIPs`.
+      spec: {}
+    rateLimit:
+      # The most identical UDP answers that one /24 or /56 network gets each second. 0 means no limit.
+      responsesPerSecond: 100
+      # Addresses or CIDR ranges that have no limit, such as your own resolvers.
+      exemptClients: []
+    # How long a pod goes on answering once it is told to stop, while the balancer takes it out.
+    drainSeconds: 15
+    # BIND's worker threads.
+    threads: 2
+    image:
+      # An image with `/bin/sh`, and BIND 9.18.28 or later as `/usr/sbin/named`.
+      repository: internetsystemsconsortium/bind9
+      # Its tag.
+      tag: '9.20'
+      # Used instead of the tag.
+      digest: ''
+      # When the kubelet pulls it.
+      pullPolicy: IfNotPresent
+    # BIND's requests and limits. Its zone files count as memory.
+    resources:
+      requests: { cpu: 25m, memory: 64Mi }
+      limits: { memory: 512Mi }
+  google:
+    # The project that holds the zones. Empty means that of the key file, or of the cluster.
+    project: ''
+    # Use only `public` or only `private` managed zones.
+    zoneVisibility: ''
+    credentialsSecret:
+      # An existing Secret that holds a key file. Empty means Workload Identity.
+      name: ''
+      # The file's key in that Secret.
+      key: credentials.json
+  azure:
+    # The subscription that holds the zones. Empty means that of azure.json.
+    subscriptionId: ''
+    # The resource group that holds the zones. Empty means that of azure.json.
+    resourceGroup: ''
+    # The client id of the identity to use through Workload Identity.
+    workloadIdentityClientId: ''
+    # The client id of a managed identity of the nodes, to use in place of Workload Identity.
+    managedIdentityClientId: ''
+    configSecret:
+      # An existing Secret that holds external-dns's azure.json.
+      name: ''
+      # The file's key in that Secret.
+      key: azure.json
   aws:
     # Use only `public` or only `private` hosted zones.
     zoneType: ''
@@ -94,6 +158,8 @@ provider:
 namespaced: false
 # A list here implies `namespaced`. Empty means the release's own namespace.
 namespaces: []
+# The domains that each namespace may publish in, as `NAMESPACE=DOMAIN`. NAMESPACE may be `*`, and DOMAIN may hold `{namespace}`.
+namespaceDomains: []
 # Publish only Services whose labels match this selector.
 labelFilter: ''
 # Publish only Services whose annotations match this selector.
@@ -106,12 +172,16 @@ fqdnTemplate: ''
 clusterName: ''
 # Tells this cluster from others with the same owner id. Empty reads it from the `kube-system` Namespace.
 clusterId: ''
-# The default TTL, in seconds or as a duration.
-ttl: 30
-# How long a name that lost its last address stays parked.
-linger: 10m
+# The default TTL, in seconds or as a duration. Empty means 30, or 5 with `embedded`.
+ttl: ''
+# How long a name that lost its last address stays parked. Empty means `10m`, or 0 with `embedded`.
+linger: ''
 # The most values in one record set.
 maxValues: 100
+# The most records of all Services together. One Service may have a quarter.
+maxRecords: 125000
+# Also publish PTR records, in the reverse zones that the provider has.
+createPtr: false
 # How often zones are read again for drift. Changes in the cluster do not wait for it.
 interval: 5m
 # Publish the addresses of pods' hosts by default.
@@ -136,6 +206,10 @@ resolveDomains: []
 allowExpose: []
 # The most exposed pods for one Service.
 exposeMaxPods: 200
+# Annotation keys that Services may pass on to Ingresses and routes. Empty means a list that cannot add a host or run configuration.
+exposeAnnotationPrefixes: []
+# Let Services have each pod's name, address and ports written on the pod. It grants `patch` on Pods.
+annotatePods: false
 # When namespaced, further namespaces whose Gateways routes may name.
 gatewayNamespaces: []
 # The least severe level that is logged.
@@ -165,6 +239,8 @@ rbac:
   nodes: null
   # Allow patching pods' status, for the readiness gate `poddns/published`.
   readinessGates: false
+  # Allow patching Services' status, for the condition `poddns/Published`.
+  serviceStatus: true
   # Further rules, granted wherever Services are read.
   additionalPermissions: []
 serviceAccount:
@@ -208,9 +284,9 @@ grafanaDashboard:
   # Annotations on it, such as the folder.
   annotations: {}
 networkPolicy:
-  # Admit traffic to the metrics port only.
+  # Admit traffic only to the metrics port and, from anywhere, to the embedded name server.
   enabled: false
-  # The peers that may reach it. Empty means any.
+  # The peers that may reach the metrics port. Empty means any.
   from: []
   # If not empty, the only traffic allowed out. Include the API server, cluster DNS and the provider.
   egress: []
@@ -238,7 +314,7 @@ livenessProbe:
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6
-# Passes once the caches are synced, on a standby too.
+# Passes once the caches are synced, on a standby too. With `embedded`, the zones must also be complete.
 readinessProbe:
   httpGet: { path: /readyz, port: http }
   periodSeconds: 5

@@ -29,12 +29,12 @@ type Settings = FlagValues<typeof flags>;
 const SIGNATURE_BYTES = 358;
 /** The header and the longest zone name, with its type and class. */
 const PREAMBLE_BYTES = 271;
-const CHANGE_BYTES = MAX_MESSAGE_BYTES - SIGNATURE_BYTES - PREAMBLE_BYTES;
+export const CHANGE_BYTES = MAX_MESSAGE_BYTES - SIGNATURE_BYTES - PREAMBLE_BYTES;
 /** One message must hold the old set, the new set and the marker, which lists the values too if the set is shared. */
 const SET_BYTES = Math.floor(CHANGE_BYTES / 3);
 
-class Rfc2136Provider implements Provider {
-  readonly name = 'rfc2136';
+export class Rfc2136Provider implements Provider {
+  readonly name: string = 'rfc2136';
   readonly capabilities = { sharedSets: true, setIdentifiers: false };
   readonly quotas = {};
   readonly nameServer: string;
@@ -42,7 +42,7 @@ class Rfc2136Provider implements Provider {
   private readonly readers = new Map<string, ZoneReader>();
 
   constructor(
-    private readonly server: NameServer,
+    protected readonly server: NameServer,
     private readonly zones: readonly Zone[],
     minTtl: number,
   ) {
@@ -193,7 +193,8 @@ function readKey(settings: Settings): TsigKey | undefined {
 export function createProvider(settings: Settings, context: ProviderContext): Provider {
   const host = readHost(settings['rfc2136-host']);
   const zoneNames = readZones(settings['rfc2136-zone']);
-  const server = new NameServer(host, settings['rfc2136-port'], readKey(settings));
+  const key = readKey(settings);
+  const server = new NameServer(host, settings['rfc2136-port'], () => key);
   const changes = settings['rfc2136-batch-change-size'];
   const zones = zonesNamed(zoneNames, context, { bytes: CHANGE_BYTES, ...(changes && { changes }) });
   return new Rfc2136Provider(server, zones, Math.ceil(settings['rfc2136-min-ttl'] / 1000));

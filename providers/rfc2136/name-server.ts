@@ -28,14 +28,17 @@ export class NameServer {
   constructor(
     private readonly host: string,
     private readonly port: number,
-    private readonly key: TsigKey | undefined,
+    /** Asked for each request, so that a key can be replaced. */
+    private readonly currentKey: () => TsigKey | undefined,
+    private readonly remedyIfSilent = 'check --rfc2136-host and --rfc2136-port, and that it is running',
   ) {
     this.address = `${host.includes(':') ? `[${host}]` : host}:${port}`;
   }
 
   /** How messages name this client: by its key, or by its address. */
   get client(): string {
-    return this.key ? `the key ${this.key.name}` : 'this address without a TSIG key';
+    const key = this.currentKey();
+    return key ? `the key ${key.name}` : 'this address without a TSIG key';
   }
 
   /** Sends a request that has one reply. If an idle connection closes just then, it is sent again with `isResent`. */
@@ -86,9 +89,10 @@ export class NameServer {
   ): Promise<Result> {
     const id = randomInt(0x10000);
     unsigned.writeUInt16BE(id, 0);
-    const signed = this.key && new SignedExchange(this.key, unsigned, this.address);
     this.busy.add(connection);
     try {
+      const key = this.currentKey();
+      const signed = key && new SignedExchange(key, unsigned, this.address);
       return await connection.exchange(signed?.request ?? unsigned, signal, (bytes) => {
         const message = decodeMessage(bytes);
         if (!message.isReply || message.id !== id) throw new BadReply('a reply to another request');
@@ -99,6 +103,7 @@ export class NameServer {
         return result;
       });
     } catch (cause) {
+      connection.close();
       throw this.explain(cause);
     } finally {
       this.busy.delete(connection);
@@ -110,7 +115,7 @@ export class NameServer {
     const problem =
       cause instanceof BadReply
         ? `sent ${cause.message}; check that it is the zone's primary and that nothing on the way alters DNS traffic`
-        : `did not answer over TCP (${messageOf(cause)}); check --rfc2136-host and --rfc2136-port, and that it is running`;
+        : `did not answer over TCP (${messageOf(cause)}); ${this.remedyIfSilent}`;
     return new ProviderError('unavailable', `The name server ${this.address} ${problem}.`, { cause });
   }
 }

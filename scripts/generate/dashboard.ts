@@ -35,6 +35,7 @@ const graphs: [string, string, Record<string, string>][] = [
     { '{{zone}}': `time() - max by (zone) (${ofLeader(`${all('poddns_last_resync_timestamp_seconds')} > 0`)})` },
   ],
   ['Records by zone', 'short', { '{{zone}}': `max by (zone) (${ofLeader(all('poddns_records_owned'))})` }],
+  ['Services in doubt', 'short', { '{{reason}}': `max by (reason) (${ofLeader(all('poddns_services_in_doubt'))})` }],
   ['New notices', 'ops', { notices: `sum(${rate('poddns_notices_total')})` }],
   ['Watch errors', 'ops', { '{{resource}}': `sum by (resource) (${rate('poddns_watch_errors_total')})` }],
   ['Leadership', 'short', { '{{instance}}': all('poddns_leader') }],

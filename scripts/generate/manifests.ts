@@ -7,7 +7,14 @@ const common = {
   image: { repository: 'registry.example.com/poddns' },
 };
 
+const NO_ID = '00000000-0000-0000-0000-000000000000';
+const azure = { subscriptionId: NO_ID, resourceGroup: 'dns', workloadIdentityClientId: NO_ID };
+
 const providers = {
+  embedded: { provider: { name: 'embedded' }, domainFilters: ['pods.example.com'] },
+  google: { provider: { name: 'google', google: { project: 'my-project' } } },
+  azure: { provider: { name: 'azure', azure } },
+  'azure-private-dns': { provider: { name: 'azure-private-dns', azure } },
   route53: {
     provider: { name: 'route53' },
     serviceAccount: { annotations: { 'eks.amazonaws.com/role-arn': 'arn:aws:iam::111122223333:role/poddns' } },
@@ -39,7 +46,7 @@ const helmLabels = ['helm.sh/chart', 'app.kubernetes.io/managed-by'];
 async function manifest(values: object): Promise<string> {
   const rendered = JSON.stringify(await renderChart({ ...common, ...values }));
   const objects = JSON.parse(rendered, (key, value) => (helmLabels.includes(key) ? undefined : value));
-  return header + [namespace, ...objects].map((object) => dump(object)).join('---\n');
+  return header + [namespace, ...objects].map((object) => dump(object, { lineWidth: -1 })).join('---\n');
 }
 
 export const manifests = Object.fromEntries(

@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { PROVIDERS } from '../../providers/index.ts';
 import { messageOf, UsageError } from '../base/errors.ts';
 import type { Flag } from '../provider/flags.ts';
 import { parseKeyword, parseMilliseconds, parseWholeNumber } from '../base/typed.ts';
@@ -26,7 +27,10 @@ export function readFlags(typed: Typed, environment: Environment): Flags {
     return origin === undefined ? undefined : { origin, values: [environment[origin] ?? ''] };
   };
   refuseForeignFlags(find);
-  const entries = Object.entries(ALL_FLAGS).map(([name, flag]) => {
+  const provider = parse('provider', ALL_FLAGS['provider'] as Flag, find('provider')) as string;
+  const { defaults = {} } = PROVIDERS.find(({ names }) => names.includes(provider)) ?? {};
+  const entries = Object.entries(ALL_FLAGS).map(([name, common]) => {
+    const flag = defaults[name] ? { ...common, default: defaults[name] } : common;
     const given = find(name, flag.env);
     if (flag.kind === 'secret') return [name, readSecret(given, find(`${name}-file`))];
     const minTtl = name === 'ttl' ? find('min-ttl') : undefined;

@@ -38,6 +38,7 @@ export async function openProvider(flags: Flags): Promise<Provider> {
     name: chosen.name,
     domainFilter: domainFilterOf(flags),
     zoneIds: flags['zone-id-filter'],
+    resolvers: resolversOf(flags),
   });
 }
 

@@ -75,6 +75,7 @@ export async function assembleEngine(config: Config, cluster: ClusterAccess, zon
     ...(await assemblePublisher(config, cluster, zones.owner)),
     ...rest,
     providerClient: new ProviderClient(provider, { ...client, clock: cluster.clock }),
-    settings: config.plan,
+    // A new replica would not have the held records. Exposing objects are shared, so they still need `--prune`.
+    settings: provider.capabilities.isPerReplica ? { ...config.plan, prune: true } : config.plan,
   });
 }

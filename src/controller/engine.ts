@@ -100,6 +100,11 @@ export class Engine {
     return !this.cancelRefresh && this.parts.source.hasSynced && this.publisher.isFlushed && this.reader.hasTriedAll;
   }
 
+  /** All that has been noticed is planned, and the writers have nothing that they could send. */
+  get isIdle(): boolean {
+    return !this.cancelRefresh && [...this.writers.values()].every(({ isIdle }) => isIdle);
+  }
+
   get isStuck(): boolean {
     const now = this.parts.clock.elapsed();
     const isOverdue = (since: number | undefined, limit: number): boolean => since !== undefined && now - since > limit;
@@ -127,10 +132,10 @@ export class Engine {
     this.reader.resync();
   }
 
-  /** `mayWrite` is asked before each request. Call this again when it turns true. */
-  startWriting(mayWrite: () => boolean = () => true): void {
+  /** Each function is asked before each request. Call this again when one turns true. */
+  startWriting(mayWrite: () => boolean = () => true, mayWriteObjects = mayWrite): void {
     this.mayWrite = mayWrite;
-    this.parts.exposer?.startWriting(mayWrite);
+    this.parts.exposer?.startWriting(mayWriteObjects);
     this.startWriters();
     for (const writer of this.writers.values()) writer.wake();
     this.schedule();

@@ -16,6 +16,7 @@ export type LeaseOptions = Omit<ElectionOptions, 'onChange'>;
 export class Leadership {
   private election: Election | undefined;
   private isAlone = false;
+  private hasOwnZones = false;
   /** Rises with each term as leader. */
   private term = 0;
   private caughtUpInTerm: number | undefined;
@@ -23,8 +24,11 @@ export class Leadership {
 
   constructor(private readonly listener: LeadershipListener = {}) {}
 
+  /** Whether this replica may write what all replicas share. */
   readonly mayWrite = (): boolean =>
     this.isAlone || (this.election?.isLeader === true && this.caughtUpInTerm === this.term);
+
+  readonly mayWriteDns = (): boolean => this.hasOwnZones || this.mayWrite();
 
   /** False until it has led or stood by, which shows that it has the rights that it needs. */
   get hasContact(): boolean {
@@ -34,7 +38,9 @@ export class Leadership {
   /** With no `lease`, it leads at once. */
   start(engine: Engine, lease: LeaseOptions | undefined): void {
     this.isAlone = !lease;
+    this.hasOwnZones = engine.parts.providerClient.provider.capabilities.isPerReplica ?? false;
     if (!lease) return this.lead(engine);
+    if (this.hasOwnZones) engine.startWriting(this.mayWriteDns, this.mayWrite);
     const onChange = (isLeader: boolean): void => (isLeader ? void this.takeOver(engine, lease) : this.stepDown());
     this.election = new Election({ ...lease, onChange });
   }
@@ -50,8 +56,10 @@ export class Leadership {
   private async takeOver(engine: Engine, { api, clock, durationMs }: LeaseOptions): Promise<void> {
     const term = ++this.term;
     this.listener.onElected?.();
-    engine.reader.distrust();
-    this.cancelSecondRead = clock.after(durationMs, () => engine.reader.resync());
+    if (!this.hasOwnZones) {
+      engine.reader.distrust();
+      this.cancelSecondRead = clock.after(durationMs, () => engine.reader.resync());
+    }
     // From an older view of the cluster than the last leader's, we would put dead addresses back.
     await catchUpWith(api);
     if (term !== this.term || !this.election?.isLeader) return;
@@ -61,7 +69,7 @@ export class Leadership {
 
   private lead(engine: Engine): void {
     this.listener.onLead?.();
-    engine.startWriting(this.mayWrite);
+    engine.startWriting(this.mayWriteDns, this.mayWrite);
   }
 
   private stepDown(): void {

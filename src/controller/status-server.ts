@@ -5,7 +5,7 @@ import type { Registry } from 'prom-client';
 export interface Status {
   readonly registry: Registry;
   isStuck(): boolean;
-  hasSynced(): boolean;
+  isReady(): Promise<boolean>;
 }
 
 /** Serves `/healthz`, `/readyz` and `/metrics`. With no host it listens on every interface. */
@@ -17,7 +17,7 @@ export async function serveStatus(host: string | undefined, port: number, status
       case '/healthz':
         return void (status.isStuck() ? reply(503, 'stuck\n') : reply(200, 'ok\n'));
       case '/readyz':
-        return void (status.hasSynced() ? reply(200, 'ok\n') : reply(503, 'not synced\n'));
+        return void status.isReady().then((isReady) => (isReady ? reply(200, 'ok\n') : reply(503, 'not synced\n')));
       case '/metrics':
         return void status.registry.metrics().then((text) => reply(200, text, status.registry.contentType));
       default:

@@ -11,7 +11,11 @@ export interface PlanZone {
   /** Undefined until the zone has been read whole. */
   readonly contents: ZoneContents | undefined;
   readonly storedForm: StoredForm;
-  readonly capabilities: { readonly sharedSets: boolean; readonly setIdentifiers: boolean };
+  readonly capabilities: {
+    readonly sharedSets: boolean;
+    readonly setIdentifiers: boolean;
+    readonly isPerReplica?: boolean;
+  };
 }
 
 export interface Route<Zone> {

@@ -11,6 +11,8 @@ export interface ProviderDefinition<Flags extends FlagSet = FlagSet> {
   /** The heading of its flags in help. */
   readonly title: string;
   readonly flags: Flags;
+  /** Other defaults for common flags while this provider is chosen, as a user would type them. */
+  readonly defaults?: Readonly<Record<string, string>>;
   /** By key, without a prefix such as `poddns/`. */
   readonly annotations?: Readonly<Record<string, AnnotationRole>>;
   /** Environment variables that its libraries read secrets from. Their values are masked in all output. */

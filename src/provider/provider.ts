@@ -66,6 +66,21 @@ export interface Capabilities {
   readonly sharedSets: boolean;
   /** Whether sets can have a set identifier. */
   readonly setIdentifiers: boolean;
+  /**
+   * Whether each replica has zones of its own, which start empty. Then every replica writes DNS, with no leader. For
+   * the replicas to agree, what a zone held before neither settles a contest for a name nor keeps a held record.
+   */
+  readonly isPerReplica?: boolean;
+}
+
+/** The name server that answers for one replica's own zones. The replica is ready only while it is complete. */
+export interface ReplicaServer {
+  /** The Service through which clients reach the replicas, if its addresses are needed. */
+  readonly service: { readonly namespace: string; readonly name: string } | undefined;
+  /** An id that changes when the server restarts. Throws unless the server answers for every zone. */
+  currentRun(caller: Caller): Promise<string>;
+  /** Writes the zones' SOA, NS and glue, given that Service's addresses and host names. */
+  announce(addresses: readonly string[], caller: Caller): Promise<void>;
 }
 
 /** One line of `poddns check`. A warning is something to mend that does not stop a run. */
@@ -110,6 +125,8 @@ export interface Provider {
   check?(zones: readonly Zone[], caller: Caller): Promise<CheckResult[]>;
   /** The `host:port` that answers for the zones, where the provider is itself a name server. */
   readonly nameServer?: string | undefined;
+  /** Goes with the capability `isPerReplica`. */
+  readonly replicaServer?: ReplicaServer;
   /** Drops open connections. */
   close?(): void;
 }
@@ -121,4 +138,6 @@ export interface ProviderContext {
   readonly domainFilter: DomainFilter;
   /** `--zone-id-filter`; empty allows every zone. */
   readonly zoneIds: readonly string[];
+  /** `--resolver`, for a `check` that looks names up. Without any, the system's are used. */
+  readonly resolvers?: readonly string[];
 }

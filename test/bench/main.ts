@@ -6,6 +6,8 @@ import { azure } from './azure.ts';
 import { bindBackend } from './bind-backend.ts';
 import { capacity } from './capacity.ts';
 import { peerChart } from './chart.ts';
+import { replica } from './client-replica.ts';
+import { client } from './client.ts';
 import { expose } from './expose.ts';
 import { features } from './features.ts';
 import { floor } from './floor.ts';
@@ -22,6 +24,8 @@ import { status } from './status.ts';
 import { thresholds } from './thresholds.ts';
 
 const scenarios: Record<string, (options: Options) => Promise<Result>> = {
+  client,
+  replica,
   peer,
   capacity,
   thresholds,

@@ -12,6 +12,7 @@ tests:
       - { series: 'poddns_backlog{job="poddns",instance="a"}', values: 0+0x78 9+0x11 }
       - { series: 'poddns_backlog{job="poddns",instance="b"}', values: 9+0x90 }
       - { series: 'poddns_conflicts{job="poddns",instance="b"}', values: 1+0x90 }
+      - { series: 'poddns_services_in_doubt{job="poddns",instance="b",reason="invalid"}', values: 1+0x90 }
       - { series: 'poddns_held_deletions{job="poddns",instance="b"}', values: 1+0x90 }
       - { series: 'poddns_last_resync_timestamp_seconds{job="poddns",instance="a",zone="z"}', values: 0+60x90 }
       - { series: 'poddns_last_resync_timestamp_seconds{job="poddns",instance="b",zone="z"}', values: 0+0x90 }
@@ -110,3 +111,15 @@ tests:
     promql_expr_test:
       - { expr: *firing, eval_time: 20m, exp_samples: [{ labels: '{alertname="PoddnsConflicts"}', value: 1 }] }
       - { expr: *firing, eval_time: 65m, exp_samples: [{ labels: '{alertname="PoddnsHeldDeletions"}', value: 1 }] }
+
+  - name: a lasting doubt fires by reason, but a brief one or a held Service does not
+    interval: 1m
+    input_series:
+      - *up
+      - *leader
+      - { series: 'poddns_services_in_doubt{job="poddns",instance="a",reason="invalid"}', values: 1+0x30 }
+      - { series: 'poddns_services_in_doubt{job="poddns",instance="a",reason="unseen"}', values: 0+0x17 2+0x12 }
+      - { series: 'poddns_services_in_doubt{job="poddns",instance="a",reason="held"}', values: 1+0x30 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 10m, exp_samples: [] }
+      - { expr: *firing, eval_time: 20m, exp_samples: [{ labels: '{alertname="PoddnsServicesInDoubt"}', value: 1 }] }

@@ -45,13 +45,14 @@ describe('by default', () => {
     expect(find(objects, 'Service').spec.selector).toEqual(selector.matchLabels);
   });
 
-  test('it may only read, post Events and hold its own Lease', () => {
+  test('it may only read, report and hold its own Lease', () => {
     expect(grants(objects)).toEqual([
       '* endpointslices: list watch',
       '* events: create',
       '* namespaces[kube-system]: get',
       '* nodes: list watch',
       '* pods: list watch',
+      '* services/status: patch',
       '* services: get list watch',
       'poddns leases: create',
       'poddns leases[poddns-prod]: get watch update',
@@ -116,6 +117,11 @@ describe('RBAC', () => {
     expect(await added({ rbac: { readinessGates: true } })).toEqual(['* pods/status: patch']);
   });
 
+  test('annotating pods is opt-in, and the status of Services opt-out', async () => {
+    expect(await added({ annotatePods: true })).toEqual(['* pods: list watch patch']);
+    expect(grants(await render({ rbac: { serviceStatus: false } })).join()).not.toContain('patch');
+  });
+
   test('further rules are passed on', async () => {
     const additionalPermissions = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get'] }];
     expect(await added({ rbac: { additionalPermissions } })).toEqual(['* configmaps: get']);
@@ -126,7 +132,9 @@ describe('RBAC', () => {
     expect(envOf(objects).PODDNS_NAMESPACE).toBe('a,123');
     expect(grants(objects).filter((grant) => /^\*|services/.test(grant))).toEqual([
       '* namespaces[kube-system]: get',
+      '123 services/status: patch',
       '123 services: get list watch',
+      'a services/status: patch',
       'a services: get list watch',
     ]);
   });
@@ -146,7 +154,12 @@ describe('RBAC', () => {
   });
 
   test('a dry run can write nothing and takes no Lease', async () => {
-    const objects = await render({ dryRun: true, allowExpose: ['Ingress'], rbac: { readinessGates: true } });
+    const objects = await render({
+      dryRun: true,
+      annotatePods: true,
+      allowExpose: ['Ingress'],
+      rbac: { readinessGates: true },
+    });
     expect(grants(objects).join()).not.toMatch(/create|patch|update|delete/);
     expect(envOf(objects).PODDNS_DRY_RUN).toBe('true');
     expect(envOf(objects)).not.toHaveProperty('PODDNS_LEADER_ELECT');
@@ -196,13 +209,27 @@ describe('values', () => {
     const provider = {
       name,
       aws: { zoneType: 'public', assumeRole: 'x' },
+      embedded: { nameServers: ['x'], addresses: ['x'], hostmaster: 'x' },
+      google: { project: 'x', zoneVisibility: 'public' },
+      azure: { subscriptionId: 'x', resourceGroup: 'x', managedIdentityClientId: 'x' },
       cloudflare: { apiTokenSecret: { name: 'x' } },
       rfc2136: { host: 'x', zones: ['x'], tsigKeyName: 'x', tsigSecret: { name: 'x' } },
       webhook: { url: 'x' },
       zonefile: { volume: { emptyDir: {} } },
     };
     const unset = name === 'route53' ? 'txtPrefix' : 'txtSuffix';
-    const variables = Object.keys(envOf(await render({ ...values, provider, allowExpose: ['Ingress'], [unset]: '' })));
+    const variables = Object.keys(
+      envOf(
+        await render({
+          ...values,
+          provider,
+          allowExpose: ['Ingress'],
+          zoneVisibility: 'public',
+          dryRun: false,
+          [unset]: '',
+        }),
+      ),
+    );
     expect(variables.length).toBeGreaterThan(behaviour.length);
     expect(Object.keys(ALL_FLAGS).map((flag) => variableFor(flag))).toEqual(expect.arrayContaining(variables));
   });
@@ -393,8 +420,8 @@ test('the plain manifests are current', async () => {
   await expectCurrent(readdirSync('deploy').map((name) => `deploy/${name}`));
 });
 
-test('every values example in the install guide renders', async () => {
-  const examples = [...readFileSync('docs/install.md', 'utf8').matchAll(/```yaml\n(.*?)```/gs)];
+test.each(['docs/install.md', 'docs/providers/embedded.md'])('every values example in %s renders', async (page) => {
+  const examples = [...readFileSync(page, 'utf8').matchAll(/```yaml\n(.*?)```/gs)];
   expect(examples).not.toHaveLength(0);
   for (const [, example] of examples) expect(kinds(await render(load(example)))).toContain('Deployment');
 });

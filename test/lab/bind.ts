@@ -15,6 +15,8 @@ export interface BindOptions {
   zones: readonly string[];
   /** Zone file lines to start with, by zone. Every zone also has an SOA, an NS and `ns`'s address. */
   records?: Record<string, string>;
+  /** How long resolvers remember a missing name, in seconds. It is 30 by default. */
+  negativeTtl?: number;
   algorithm?: string;
   port?: number;
   /** Rules in place of `grant poddns zonesub ANY;`. */
@@ -96,7 +98,9 @@ export async function startBind(settings: BindOptions): Promise<Bind> {
   writeFileSync(personFile, keyStatement(person));
   writeFileSync(join(dir, 'named.conf'), configuration(settings, dir, port, [key, person]));
   for (const zone of settings.zones) {
-    const head = `$TTL 300\n@ SOA ns hostmaster 1 3600 600 86400 30\n@ NS ns\nns A ${host}\n`;
+    const { negativeTtl = 30 } = settings;
+    const soa = `@ ${Math.max(300, negativeTtl)} SOA ns hostmaster 1 3600 600 86400 ${negativeTtl}`;
+    const head = `$TTL 300\n${soa}\n@ NS ns\nns A ${host}\n`;
     writeFileSync(join(dir, `${zone}.zone`), `${head}${settings.records?.[zone] ?? ''}\n`);
   }
 

@@ -15,7 +15,7 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations:
-          summary: No poddns replica leads, so nothing is written.
+          summary: No poddns replica leads, so only an embedded name server is kept up to date.
           description: Run `poddns check` to test access to the Lease.
 
       - alert: PoddnsProviderFailing
@@ -86,3 +86,14 @@ groups:
         annotations:
           summary: Some records are no longer wanted, but are kept for lack of evidence.
           description: Run `poddns diff` to see why. Correct the filter, or delete them with `--prune`.
+
+      # Held Services have the alert above.
+      - alert: PoddnsServicesInDoubt
+        expr: |
+          poddns_services_in_doubt{job="poddns",reason!="held"} > 0
+          and ignoring (reason) poddns_leader{job="poddns"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Some Services are in doubt ({{ $labels.reason }}), so their new pods may get no names.
+          description: Run `poddns diff` to see each Service and its remedy.

@@ -6,13 +6,15 @@ The container's environment. Flags are set as PODDNS_<FLAG> rather than as argum
 {{- $v := .Values -}}
 {{- $flags := dict
   "provider" $v.provider.name
-  "txt-owner-id" $v.txtOwnerId
+  "txt-owner-id" (include "poddns.ownerId" .)
   "domain-filter" $v.domainFilters
   "exclude-domains" $v.excludeDomains
   "zone-id-filter" $v.zoneIdFilters
+  "zone-visibility" $v.zoneVisibility
   "policy" $v.policy
   "dry-run" $v.dryRun
   "namespace" (include "poddns.watchedNamespaces" .)
+  "namespace-domains" $v.namespaceDomains
   "label-filter" $v.labelFilter
   "annotation-filter" $v.annotationFilter
   "annotation-prefix" $v.annotationPrefix
@@ -22,6 +24,8 @@ The container's environment. Flags are set as PODDNS_<FLAG> rather than as argum
   "ttl" $v.ttl
   "linger" $v.linger
   "max-values" $v.maxValues
+  "max-records" $v.maxRecords
+  "create-ptr" $v.createPtr
   "interval" $v.interval
   "publish-host-ip" $v.publishHostIP
   "always-publish-not-ready-addresses" $v.alwaysPublishNotReadyAddresses
@@ -34,6 +38,8 @@ The container's environment. Flags are set as PODDNS_<FLAG> rather than as argum
   "resolve-domains" $v.resolveDomains
   "allow-expose" $v.allowExpose
   "expose-max-pods" $v.exposeMaxPods
+  "expose-annotation-prefixes" $v.exposeAnnotationPrefixes
+  "allow-annotate-pods" $v.annotatePods
   "log-level" $v.logLevel
   "log-format" $v.logFormat
   "metrics-address" ":7979" -}}
@@ -44,6 +50,25 @@ The container's environment. Flags are set as PODDNS_<FLAG> rather than as argum
 {{- $secrets := dict -}}
 {{- if has $v.provider.name (list "route53" "aws") -}}
 {{- $flags = merge $flags (dict "aws-zone-type" $v.provider.aws.zoneType "aws-assume-role" $v.provider.aws.assumeRole) -}}
+{{- else if eq $v.provider.name "embedded" -}}
+{{- with $v.provider.embedded -}}
+{{- $flags = merge $flags (dict
+  "embedded-zone" (include "poddns.embedded.zones" $)
+  "embedded-name-server" .nameServers
+  "embedded-address" .addresses
+  "embedded-service" (printf "%s/%s" (include "poddns.namespace" $) (include "poddns.embedded.name" $))
+  "embedded-hostmaster" .hostmaster
+  "embedded-negative-ttl" $v.ttl) -}}
+{{- end -}}
+{{- else if eq $v.provider.name "google" -}}
+{{- $flags = merge $flags (dict "google-project" $v.provider.google.project "google-zone-visibility" $v.provider.google.zoneVisibility) -}}
+{{- else if hasPrefix "azure" $v.provider.name -}}
+{{- with $v.provider.azure -}}
+{{- $flags = merge $flags (dict
+  "azure-subscription-id" .subscriptionId
+  "azure-resource-group" .resourceGroup
+  "azure-user-assigned-identity-client-id" .managedIdentityClientId) -}}
+{{- end -}}
 {{- else if eq $v.provider.name "cloudflare" -}}
 {{- $secrets = dict "cloudflare-api-token" $v.provider.cloudflare.apiTokenSecret -}}
 {{- else if eq $v.provider.name "rfc2136" -}}
@@ -81,6 +106,9 @@ The container's environment. Flags are set as PODDNS_<FLAG> rather than as argum
 {{- range $flag, $source := $sources -}}
 {{- $name := printf "PODDNS_%s" ($flag | upper | replace "-" "_") -}}
 {{- if not (hasKey $overridden $name) }}{{ $env = append $env (set $source "name" $name) }}{{ end -}}
+{{- end -}}
+{{- if and (eq $v.provider.name "google") $v.provider.google.credentialsSecret.name (not $overridden.GOOGLE_APPLICATION_CREDENTIALS) -}}
+{{- $env = append $env (dict "name" "GOOGLE_APPLICATION_CREDENTIALS" "value" "/var/run/secrets/google/credentials.json") -}}
 {{- end -}}
 {{- concat $env ($v.env | default list) | toYaml -}}
 {{- end -}}

@@ -12,6 +12,13 @@
 {{- .Values.namespaceOverride | default .Release.Namespace -}}
 {{- end -}}
 
+{{/* An embedded zone has no other writer, so its owner id only has to differ from other releases' in this cluster. */}}
+{{- define "poddns.ownerId" -}}
+{{- $ownZones := eq .Values.provider.name "embedded" -}}
+{{- $fallback := $ownZones | ternary (printf "%s-%s" (include "poddns.namespace" .) .Release.Name) "" -}}
+{{- .Values.txtOwnerId | default $fallback | required "Set txtOwnerId to a name for this installation, such as the cluster's." -}}
+{{- end -}}
+
 {{- define "poddns.serviceAccountName" -}}
 {{- if .Values.serviceAccount.create -}}
 {{- .Values.serviceAccount.name | default (include "poddns.fullname" .) -}}
@@ -107,8 +114,8 @@ port, 7979, unless told otherwise. So it is moved to 8080, where the default sta
 
 {{- define "poddns.validate" -}}
 {{- $provider := .Values.provider -}}
-{{- $_ := required "Set txtOwnerId to a name for this installation, such as the cluster's." .Values.txtOwnerId -}}
-{{- $_ = required "Set provider.name to route53, cloudflare, rfc2136, webhook or zonefile." $provider.name -}}
+{{- $_ := required "Set provider.name to embedded, route53, google, azure, azure-private-dns, cloudflare, rfc2136, webhook or zonefile." $provider.name -}}
+{{- $_ = include "poddns.ownerId" . -}}
 {{- $_ = required "Set image.repository to where you pushed the image: none is published." .Values.image.repository -}}
 {{- if and (gt (int .Values.replicaCount) 1) (not .Values.leaderElection.enabled) -}}
 {{- fail "Several replicas would all write: set leaderElection.enabled to true, or replicaCount to 1." -}}
@@ -121,6 +128,16 @@ port, 7979, unless told otherwise. So it is moved to 8080, where the default sta
 {{- end -}}
 {{- if and (has "NodePort" .Values.allowExpose) (eq (toString .Values.rbac.nodes) "false") -}}
 {{- fail "NodePort in allowExpose publishes the addresses of Nodes: remove it, or set rbac.nodes to true." -}}
+{{- end -}}
+{{- if eq $provider.name "embedded" -}}
+{{- if .Values.dryRun }}{{ fail "A dry run would serve an empty zone: turn dryRun off, and preview with `poddns records`." }}{{ end -}}
+{{- if ne .Values.policy "sync" }}{{ fail "An embedded zone is rebuilt from the cluster at each start: set policy to sync." }}{{ end -}}
+{{- if ge (int $provider.embedded.drainSeconds) (int .Values.terminationGracePeriodSeconds) -}}
+{{- fail "Set terminationGracePeriodSeconds higher than provider.embedded.drainSeconds." -}}
+{{- end -}}
+{{- end -}}
+{{- if and (hasPrefix "azure" $provider.name) $provider.azure.workloadIdentityClientId $provider.azure.managedIdentityClientId -}}
+{{- fail "Set only one of provider.azure.workloadIdentityClientId and provider.azure.managedIdentityClientId." -}}
 {{- end -}}
 {{- if eq $provider.name "zonefile" -}}
 {{- if not $provider.zonefile.volume }}{{ fail "Set provider.zonefile.volume to the volume that holds the zone files." }}{{ end -}}

@@ -11,9 +11,10 @@
 {{- $writes := .Values.dryRun | ternary "" " create patch delete" -}}
 {{- include "poddns.rule" (list "" "services" (print "get list watch" (without $exposed "EndpointSlice" | empty | ternary "" $writes))) -}}
 {{- include "poddns.rule" (list "discovery.k8s.io" "endpointslices" (print "list watch" (empty $exposed | ternary "" $writes))) -}}
-{{- include "poddns.rule" (list "" "pods" "list watch") -}}
+{{- include "poddns.rule" (list "" "pods" (and .Values.annotatePods (not .Values.dryRun) | ternary "list watch patch" "list watch")) -}}
 {{- if not .Values.dryRun -}}
 {{- include "poddns.rule" (list "" "events" "create") -}}
+{{- if .Values.rbac.serviceStatus }}{{ include "poddns.rule" (list "" "services/status" "patch") }}{{ end -}}
 {{- if .Values.rbac.readinessGates }}{{ include "poddns.rule" (list "" "pods/status" "patch") }}{{ end -}}
 {{- end -}}
 {{- if or (has "LoadBalancer" $exposed) (has "NodePort" $exposed) -}}
@@ -54,8 +55,16 @@
 {{- include "poddns.rule" (list "coordination.k8s.io" "leases" "create") -}}
 {{- include "poddns.rule" (list "coordination.k8s.io" "leases" "get watch update") -}}
 {{- /* poddns respells any other owner id to name its Lease. */ -}}
-{{- if regexMatch "^[a-z0-9]([a-z0-9-]{0,40}[a-z0-9])?$" .Values.txtOwnerId }}
-  resourceNames: [poddns-{{ .Values.txtOwnerId }}]
+{{- if regexMatch "^[a-z0-9]([a-z0-9-]{0,40}[a-z0-9])?$" (include "poddns.ownerId" .) }}
+  resourceNames: [poddns-{{ include "poddns.ownerId" . }}]
+{{- end -}}
+{{- end -}}
+
+{{/* A namespaced release may not read its own namespace otherwise, and the name server's address is in this Service. */}}
+{{- define "poddns.nameServerRules" -}}
+{{- if and (eq .Values.provider.name "embedded") (include "poddns.watchedNamespaces" .) (not .Values.provider.embedded.addresses) -}}
+{{- include "poddns.rule" (list "" "services" "list watch") }}
+  resourceNames: [{{ include "poddns.embedded.name" . }}]
 {{- end -}}
 {{- end -}}
 

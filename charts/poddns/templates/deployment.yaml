@@ -1,8 +1,10 @@
 {{- include "poddns.validate" . -}}
 {{- $v := .Values -}}
 {{- $selector := dict "matchLabels" (include "poddns.selectorLabels" . | fromYaml) -}}
+{{- $parts := include "poddns.providerParts" . | fromYaml -}}
+{{- with $parts.Error }}{{ fail . }}{{ end -}}
 
-{{- $annotations := deepCopy ($v.podAnnotations | default dict) -}}
+{{- $annotations := merge ($parts.annotations | default dict) ($v.podAnnotations | default dict) -}}
 {{- $_ := set $annotations "kubectl.kubernetes.io/default-container" "poddns" -}}
 {{- if $v.extraObjects }}{{ $_ := set $annotations "checksum/config" (include "poddns.extraObjects" . | sha256sum) }}{{ end -}}
 
@@ -11,34 +13,10 @@
 {{- $spread = append $spread (set (deepCopy .) "labelSelector" (.labelSelector | default $selector)) -}}
 {{- end -}}
 
-{{- $volumes := $v.extraVolumes | default list -}}
-{{- $mounts := $v.extraVolumeMounts | default list -}}
-{{- if eq $v.provider.name "zonefile" -}}
-{{- $volumes = append $volumes (merge (dict "name" "zones") $v.provider.zonefile.volume) -}}
-{{- $mounts = append $mounts (dict "name" "zones" "mountPath" "/zones") -}}
-{{- end -}}
-
-{{- /* As a native sidecar, the webhook starts before poddns and outlives its last request. */ -}}
-{{- $initContainers := $v.initContainers | default list -}}
-{{- if and (eq $v.provider.name "webhook") $v.provider.webhook.image.repository -}}
-{{- with $v.provider.webhook -}}
-{{- $sidecar := include "poddns.fields" (dict
-  "name" "webhook"
-  "restartPolicy" "Always"
-  "image" (include "poddns.image" (list .image ""))
-  "imagePullPolicy" .image.pullPolicy
-  "args" (include "poddns.webhookArgs" . | fromYamlArray)
-  "env" .env
-  "envFrom" .envFrom
-  "volumeMounts" .extraVolumeMounts
-  "resources" .resources
-  "securityContext" (mergeOverwrite (deepCopy ($v.securityContext | default dict)) (.securityContext | default dict))
-  "startupProbe" .startupProbe
-  "livenessProbe" .livenessProbe
-  "readinessProbe" .readinessProbe) -}}
-{{- $initContainers = append $initContainers (fromYaml $sidecar) -}}
-{{- end -}}
-{{- end -}}
+{{- $volumes := concat ($v.extraVolumes | default list) ($parts.volumes | default list) -}}
+{{- $mounts := concat ($v.extraVolumeMounts | default list) ($parts.mounts | default list) -}}
+{{- $initContainers := concat ($v.initContainers | default list) ($parts.sidecars | default list) -}}
+{{- $labels := merge ($parts.labels | default dict) ($v.podLabels | default dict) -}}
 
 apiVersion: apps/v1
 kind: Deployment
@@ -57,7 +35,7 @@ spec:
     {{- end }}
   template:
     metadata:
-      labels: {{- include "poddns.labels" (list . $v.podLabels) | nindent 8 }}
+      labels: {{- include "poddns.labels" (list . $labels) | nindent 8 }}
       annotations: {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "poddns.serviceAccountName" . | quote }}
@@ -77,6 +55,7 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           {{- include "poddns.fields" (dict
             "envFrom" $v.envFrom
+            "lifecycle" $parts.lifecycle
             "livenessProbe" $v.livenessProbe
             "readinessProbe" $v.readinessProbe
             "resources" $v.resources

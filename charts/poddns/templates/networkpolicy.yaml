@@ -12,6 +12,11 @@ spec:
       {{- with .Values.networkPolicy.from }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- if eq .Values.provider.name "embedded" }}
+    - ports:
+        - { port: 1053, protocol: UDP }
+        - { port: 1053, protocol: TCP }
+    {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress: {{- toYaml . | nindent 4 }}
   {{- end }}

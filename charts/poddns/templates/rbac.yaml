@@ -15,6 +15,8 @@
 {{- include "poddns.grant" (dict "root" . "rules" (print $serviceRules $clusterRules)) -}}
 {{- end -}}
 
+{{- include "poddns.grant" (dict "root" . "namespace" (include "poddns.namespace" .) "suffix" "dns" "rules" (include "poddns.nameServerRules" .)) -}}
+
 {{- if include "poddns.electsLeader" . -}}
 {{- include "poddns.grant" (dict "root" . "namespace" (include "poddns.namespace" .) "suffix" "lease" "rules" (include "poddns.leaseRules" .)) -}}
 {{- end -}}

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import { hostname } from 'node:os';
-import type { ClusterError } from '../../kube/api.ts';
+import { hasStatus, type ClusterError } from '../../kube/api.ts';
 import { EventRecorder } from '../../kube/events.ts';
 import type { HttpApi } from '../../kube/http-api.ts';
 import { Leadership } from '../../controller/leadership.ts';
@@ -10,6 +10,7 @@ import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { PublishedConditions } from '../../controller/published-conditions.ts';
 import { ReadinessGates } from '../../controller/readiness-gates.ts';
+import { ReplicaReadiness } from '../../controller/replica-readiness.ts';
 import { serveStatus, type Status } from '../../controller/status-server.ts';
 import { systemClock } from '../../base/clock.ts';
 import { messageOf, ProviderError, UsageError } from '../../base/errors.ts';
@@ -58,6 +59,7 @@ class Controller {
   private recorder: EventRecorder | undefined;
   private gates: ReadinessGates | undefined;
   private conditions: PublishedConditions | undefined;
+  private replica: ReplicaReadiness | undefined;
   private server: Server | undefined;
   private cancelRepost: (() => void) | undefined;
   private hasStarted = false;
@@ -71,7 +73,7 @@ class Controller {
       observer: this.observer,
       onClusterError: this.onClusterError,
       providerClient: {
-        mayWrite: this.leadership.mayWrite,
+        mayWrite: this.leadership.mayWriteDns,
         onCall: (operation, outcome) => this.metrics.providerCalls.inc({ operation, outcome }),
         onThrottled: this.observer.onThrottled,
       },
@@ -87,7 +89,7 @@ class Controller {
     await this.listen({
       registry: this.metrics.registry,
       isStuck: () => engine.isStuck,
-      hasSynced: () => this.hasStarted,
+      isReady: async () => this.hasStarted && ((await this.replica?.isReady()) ?? true),
     });
 
     const { instance } = this;
@@ -108,6 +110,12 @@ class Controller {
     });
     board.listen((notice) => this.observer.onNotice(notice));
     engine.listeners.progress.push(() => this.noteProgress(engine));
+    const { replicaServer } = engine.parts.providerClient.provider;
+    if (replicaServer && !flags['dry-run']) {
+      const environment = { api, clock: systemClock, follows: true, onError: this.onClusterError };
+      this.replica = new ReplicaReadiness(engine, replicaServer);
+      await this.replica.start(environment);
+    }
     engine.start();
 
     // A dry run must not take the lease from a replica that writes.
@@ -128,6 +136,7 @@ class Controller {
     this.cancelRepost?.();
     this.conditions?.stop();
     this.gates?.stop();
+    this.replica?.stop();
     await this.session.close();
     this.recorder?.stop();
     await this.leadership.stop();
@@ -138,6 +147,7 @@ class Controller {
     this.metrics.watchErrors.inc({ resource });
     const isVital = VITAL_RESOURCES.includes(resource);
     this.lacksOptionalInput ||= !isVital;
+    if (!isVital && hasStatus(error, 403, 404)) this.replica?.noteMissingInput();
     if (!this.hasStarted && isVital && isHopeless(error, failures)) this.session.fail(error);
     else if (this.hasStarted || !isVital) this.observer.logError(error.message, { resource });
   };
