@@ -13,6 +13,7 @@ import { Publisher, type PublisherParts } from '../controller/publisher.ts';
 import type { Goal } from '../plan/round.ts';
 import type { ProviderClientOptions } from '../provider/client.ts';
 import { systemClock } from '../base/clock.ts';
+import { UsageError } from '../base/errors.ts';
 import type { Provider } from '../provider/provider.ts';
 import { clusterIdIfKnown } from './commands/handover.ts';
 import type { Flags } from './flags.ts';
@@ -161,12 +162,22 @@ export class Session {
     const { flags, options } = this;
     const goal = options.goal?.kind;
     const readsServices = goal !== 'purge' && goal !== 'release' && !options.readsNoServices;
-    const exposes = flags['allow-expose'].length > 0 && (goal === 'purge' || (readsServices && goal !== 'adopt'));
+    const isExposeAllowed = flags['allow-expose'].length > 0;
+    // A purge removes the objects of `poddns/expose` too, whatever is allowed. Manifests never had any.
+    const exposes =
+      goal === 'purge'
+        ? flags.filename.length === 0 && flags['cluster-id'] !== FILES_CLUSTER
+        : isExposeAllowed && readsServices && goal !== 'adopt';
+    // With no kubeconfig it still removes the records, and says that objects may remain.
+    const mayLackCluster = goal === 'purge' && !isExposeAllowed && !flags.kubeconfig && !flags.context;
+    const goWithout = (error: unknown): undefined => {
+      if (!mayLackCluster || !(error instanceof UsageError)) throw error;
+    };
     const needsCluster = (flags.filename.length === 0 || flags.live) && (readsServices || exposes);
     const access = {
       clock: systemClock,
       lookUp: lookUpWith(dnsClient(resolversOf(flags))),
-      environment: needsCluster ? await this.environment() : undefined,
+      environment: needsCluster ? await this.environment().catch(goWithout) : undefined,
       expose: !exposes ? 'off' : options.predictions ? 'predicted' : 'on',
     } as const;
     if (flags.live) return { ...access, source: await this.readOverlay(access.environment as InformerEnvironment) };

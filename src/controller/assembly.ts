@@ -46,7 +46,7 @@ export async function assemblePublisher(config: Config, access: ClusterAccess, o
   const source = access.source ?? new LiveSource(environment as InformerEnvironment, scope);
   const createResolver = (): Resolver => new Resolver({ clock, lookUp, allowedDomains: config.resolveDomains });
   const parts = { source, desired, clock, resolver: createResolver(), board: new NoticeBoard(clock) };
-  if (access.expose === 'off' || records.allowExpose.length === 0) return parts;
+  if (access.expose === 'off' || (records.allowExpose.length === 0 && plan.goal.kind !== 'purge')) return parts;
 
   const { ExposeReconciler } = await import('../expose/reconciler.ts');
   const exposer = new ExposeReconciler({

@@ -1,5 +1,6 @@
 import { keyOf } from '../dns/record-set.ts';
 import { PRIORITIES, type Priority, type ChangeGroup } from '../plan/plan.ts';
+import { Backoff } from '../base/backoff.ts';
 import { backoffMs, type Clock } from '../base/clock.ts';
 import type { Task } from './work-queue.ts';
 
@@ -53,11 +54,9 @@ export interface Trial {
   readonly isRemovalsOnly?: boolean;
 }
 
-interface Refusal {
-  readonly changeGroup: ChangeGroup;
-  readonly reason: string;
-  readonly failures: number;
-  retryAt: number;
+/** What the provider said, and the throttle that the next try goes through. */
+interface Reason {
+  readonly text: string;
   throttle: Throttle;
 }
 
@@ -81,15 +80,17 @@ export class BatchBisector {
   private readonly trials: Trial[] = [];
   /** The priority that each change group in a trial had when its batch was refused. */
   private readonly suspects = new Map<string, Priority>();
-  private readonly refused = new Map<string, Refusal>();
+  private readonly refused: Backoff<ChangeGroup, Reason>;
   /** Moves and new work have their own throttle, so that a long search among old work does not delay them. */
   private readonly prompt: Throttle;
   private readonly background: Throttle;
 
   constructor(
     private readonly clock: Clock,
-    private readonly retries: boolean,
+    retries: boolean,
   ) {
+    const longestMs = ({ priority }: ChangeGroup): number => LONGEST_RETRY_MS[priority];
+    this.refused = new Backoff(clock, { firstMs: FIRST_RETRY_MS, longestMs, retries, isSame: isSameWrite });
     this.prompt = new Throttle(clock, retries);
     this.background = new Throttle(clock, retries);
   }
@@ -107,15 +108,15 @@ export class BatchBisector {
   isApart({ changeGroup: { id }, priority }: Task): boolean {
     const suspectedAs = this.suspects.get(id);
     const isSuspect = suspectedAs !== undefined && PRIORITIES.indexOf(priority) >= PRIORITIES.indexOf(suspectedAs);
-    return isSuspect || this.refused.has(id);
+    return isSuspect || this.refused.get(id) !== undefined;
   }
 
   reasonFor(id: string): string | undefined {
-    return this.refused.get(id)?.reason;
+    return this.refused.get(id)?.reason.text;
   }
 
-  all(): Iterable<Refusal> {
-    return this.refused.values();
+  all(): { changeGroup: ChangeGroup; reason: string }[] {
+    return Array.from(this.refused.entries(), ([, it]) => ({ changeGroup: it.attempt, reason: it.reason.text }));
   }
 
   /** Records that the provider accepted a request. */
@@ -148,28 +149,22 @@ export class BatchBisector {
 
   refuse(changeGroup: ChangeGroup, reason: string): void {
     const { id, priority } = changeGroup;
-    const failures = (this.refused.get(id)?.failures ?? 0) + 1;
-    const wait = this.retries ? backoffMs(this.clock, failures, FIRST_RETRY_MS, LONGEST_RETRY_MS[priority]) : Infinity;
+    const failuresBefore = this.refused.get(id)?.failures ?? 0;
     // A dead pod's address must go soon, so the tries up to the first one of its removals are prompt.
-    const throttle = priority !== 'bulk' && failures <= REFUSALS_BY_CHANCE + 1 ? this.prompt : this.background;
-    // Moving it to the end lets the others take their turns while retries are throttled.
-    this.refused.delete(id);
-    this.refused.set(id, { changeGroup, reason, failures, throttle, retryAt: this.clock.elapsed() + wait });
+    const throttle = priority !== 'bulk' && failuresBefore <= REFUSALS_BY_CHANCE ? this.prompt : this.background;
+    this.refused.refuse(id, changeGroup, { text: reason, throttle });
   }
 
   forgive(id: string): void {
-    this.refused.delete(id);
+    this.refused.forget(id);
   }
 
   /** Makes a refusal due at once if its change group has changed, since that may be the fix. Forgets it if it is gone. */
   review(current: (id: string) => ChangeGroup | undefined): void {
-    for (const [id, refusal] of this.refused) {
+    for (const [id, { reason }] of this.refused.entries()) {
       const latest = current(id);
-      if (!latest) this.refused.delete(id);
-      else if (this.retries && !isSameWrite(refusal.changeGroup, latest)) {
-        refusal.retryAt = 0;
-        if (latest.priority !== 'bulk') refusal.throttle = this.prompt;
-      }
+      if (!latest) this.refused.forget(id);
+      else if (this.refused.expediteIfChanged(id, latest) && latest.priority !== 'bulk') reason.throttle = this.prompt;
     }
   }
 
@@ -179,9 +174,9 @@ export class BatchBisector {
     // This family seems to be refused whole. Other families may be allowed, so they go before the rest of it.
     if (last && last.throttle.refusals > REFUSALS_OF_ONE_RECORD) return open.findLast((it) => it.isBroad) ?? last;
     if (last) return last;
-    const now = this.clock.elapsed();
-    for (const [id, { retryAt, throttle, failures }] of this.refused) {
-      if (retryAt > now || !throttle.isOpen) continue;
+    for (const [id, { reason, failures }] of this.refused.entries()) {
+      const { throttle } = reason;
+      if (this.refused.isWaiting(id) || !throttle.isOpen) continue;
       return { ids: [id], throttle, isRemovalsOnly: failures > REFUSALS_BY_CHANCE && failures % 2 === 1 };
     }
     return undefined;
@@ -198,8 +193,8 @@ export class BatchBisector {
   msUntilNext(): number {
     let soonest = Infinity;
     for (const { throttle } of this.trials) soonest = Math.min(soonest, throttle.resumeAt);
-    for (const { retryAt, throttle } of this.refused.values())
-      soonest = Math.min(soonest, Math.max(retryAt, throttle.resumeAt));
+    for (const [, { retryAt, reason }] of this.refused.entries())
+      soonest = Math.min(soonest, Math.max(retryAt, reason.throttle.resumeAt));
     return soonest - this.clock.elapsed();
   }
 

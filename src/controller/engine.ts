@@ -82,6 +82,7 @@ export class Engine {
         const names = [...this.namesIn(zone), ...(formerlyMarked ?? [])];
         for (const name of [zone.name, ...names]) this.markDependents(name);
         this.markDirty(names, zone);
+        parts.exposer?.reviewAll();
       },
       onRound: () => {
         source.forgetAbsences();
@@ -242,7 +243,7 @@ export class Engine {
         markUnlessWaiting(contents ? [...contents.namesMarkedFor(service), ...contents.migratingNames(service)] : []);
     for (const service of services) markAll(this.dependencies.namesDependingOn(service));
     for (const hostname of settleHostnames(this.view, names)) markAll(this.dependencies.namesDependingOn(hostname));
-    if (this.reader.hasTriedAll) this.parts.exposer?.review(names, this.view.admission);
+    if (this.reader.hasTriedAll) this.parts.exposer?.review(names, this.planning);
 
     const busyZones = new Set<ManagedZone>();
     const since = isLiveChange ? noticedAt : undefined;

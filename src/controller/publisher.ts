@@ -4,6 +4,7 @@ import type { Notice } from '../desired/notice.ts';
 import type { Listers, ServiceKey } from '../desired/objects.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
 import type { ServiceState } from '../desired/service-state.ts';
+import { BalancerIndex } from '../expose/balancer-index.ts';
 import type { Exposer, ExposerListener } from '../expose/exposer.ts';
 import type { Resolver } from '../kube/resolver.ts';
 import type { Source } from '../kube/source.ts';
@@ -48,6 +49,7 @@ export class Publisher implements Evidence {
   private readonly annotationWent = new Map<ServiceKey, string>();
   /** For each Service that was deleted a moment ago, a way to cancel the end of its hold on its hostnames. */
   private readonly deleted = new Map<ServiceKey, () => void>();
+  private readonly balancers = new BalancerIndex();
   private onChange: (service?: ServiceKey) => void = () => undefined;
 
   constructor(private readonly parts: PublisherParts) {}
@@ -65,7 +67,10 @@ export class Publisher implements Evidence {
       evidence: this,
       onNotices: (service, notices) => board.post(`objects ${service}`, notices),
     });
-    source.start(onChange);
+    source.start((service) => {
+      for (const exposed of service ? this.balancers.update(service, source.service(service)) : []) onChange(exposed);
+      onChange(service);
+    });
   }
 
   async stop(): Promise<void> {
@@ -108,7 +113,11 @@ export class Publisher implements Evidence {
 
   /** Stops reading the inputs of held Services that have nothing left to check. */
   releaseHeld(hasRecords: (service: ServiceKey) => boolean): void {
-    for (const service of this.held) if (!hasRecords(service) && this.held.delete(service)) this.onChange(service);
+    for (const service of this.held) {
+      if (hasRecords(service) || this.parts.exposer?.hasObjects(service)) continue;
+      this.held.delete(service);
+      this.onChange(service);
+    }
   }
 
   /**
@@ -177,7 +186,8 @@ export class Publisher implements Evidence {
         podsVersion: (slice) => source.podsVersion?.(slice),
         node: (name) => source.node(service, name),
         externalEndpoint: (podName) => exposer?.externalEndpoint(key, podName),
-        externalAddresses: () => (exposer ? exposer.externalAddresses(key) : []),
+        externalAddresses: () =>
+          (exposer ? exposer.externalAddresses(key) : [])?.concat(this.balancers.addressesOf(key)),
         answer,
       };
       const awaitsSlice = service.selector && slices.length === 0 && !source.hasWaitedForSlice?.(service);

@@ -1,3 +1,4 @@
+import { PriorityQueue } from '../base/priority-queue.ts';
 import {
   hasRemarks,
   PRIORITIES,
@@ -31,22 +32,17 @@ export interface Cause {
 export class WorkQueue {
   readonly skipCounts: Record<Skip['kind'], number> = { conflict: 0, held: 0, policy: 0, failed: 0 };
   private readonly plans = new Map<string, NamePlan>();
-  private readonly priorities: Record<Priority, Map<string, Task>> = {
-    move: new Map(),
-    removal: new Map(),
-    bulk: new Map(),
-  };
+  private readonly queue = new PriorityQueue<Priority, Task>(PRIORITIES);
 
   /** The id of each bulk SRV change group, by the name of its last target. */
   private readonly srvAfter = new Map<string, string>();
 
   get size(): number {
-    const { move, removal, bulk } = this.priorities;
-    return move.size + removal.size + bulk.size;
+    return this.queue.size;
   }
 
   sizeOf(priority: Priority): number {
-    return this.priorities[priority].size;
+    return this.queue.sizeOf(priority);
   }
 
   planAt(name: string): NamePlan | undefined {
@@ -59,7 +55,7 @@ export class WorkQueue {
   }
 
   task(id: string): Task | undefined {
-    return this.priorities.move.get(id) ?? this.priorities.removal.get(id) ?? this.priorities.bulk.get(id);
+    return this.queue.get(id);
   }
 
   tasksAt(name: string): Task[] {
@@ -71,16 +67,15 @@ export class WorkQueue {
    * sets are many, so a mix of the two makes better use of a request's limits than a run of either.
    */
   *mixedBulkTasks(): Iterable<Task> {
-    const { bulk } = this.priorities;
-    for (const task of bulk.values()) {
+    for (const task of this.queue.values(['bulk'])) {
       yield task;
-      const srv = bulk.get(this.srvAfter.get(task.changeGroup.name) ?? '');
-      if (srv) yield srv;
+      const srv = this.queue.get(this.srvAfter.get(task.changeGroup.name) ?? '');
+      if (srv?.priority === 'bulk') yield srv;
     }
   }
 
-  *tasks(priorities: readonly Priority[] = PRIORITIES): Iterable<Task> {
-    for (const priority of priorities) yield* this.priorities[priority].values();
+  tasks(priorities?: readonly Priority[]): Iterable<Task> {
+    return this.queue.values(priorities);
   }
 
   set(name: string, plan: NamePlan, cause: Cause): void {
@@ -92,25 +87,19 @@ export class WorkQueue {
 
     for (const { needs } of before.changeGroups) this.srvAfter.delete(needs.at(-1) ?? '');
     for (const { id } of before.changeGroups)
-      if (!plan.changeGroups.some((changeGroup) => changeGroup.id === id)) this.drop(id);
+      if (!plan.changeGroups.some((changeGroup) => changeGroup.id === id)) this.queue.delete(id);
     for (const changeGroup of plan.changeGroups) {
       const earlier = before.changeGroups.length > 0 ? this.task(changeGroup.id) : undefined;
       const wasPromoted = earlier !== undefined && earlier.priority !== earlier.changeGroup.priority;
       const priority = cause.isPrompt || wasPromoted ? 'move' : changeGroup.priority;
-      // A task whose priority is unchanged keeps its place in the queue, so that a busy name is not starved.
-      if (earlier && earlier.priority !== priority) this.drop(changeGroup.id);
       const lastTarget = changeGroup.needs.at(-1);
       if (lastTarget && priority === 'bulk') this.srvAfter.set(lastTarget, changeGroup.id);
-      this.priorities[priority].set(changeGroup.id, {
+      this.queue.set(changeGroup.id, priority, {
         changeGroup,
         priority,
         since: earlier?.since ?? cause.since,
         weight: undefined,
       });
     }
-  }
-
-  private drop(id: string): void {
-    if (!this.priorities.bulk.delete(id) && !this.priorities.move.delete(id)) this.priorities.removal.delete(id);
   }
 }

@@ -1,9 +1,9 @@
 import { isWildcard } from '../dns/names.ts';
 import type { ExposeOptions } from '../desired/annotations/expose-options.ts';
 import type { ExternalEndpoint } from '../desired/objects.ts';
-import type { Site } from './design.ts';
+import type { ReconcileContext } from './context.ts';
 import { asClause } from './optional-informer.ts';
-import type { Listener } from './neighbours.ts';
+import type { Listener } from './referenced-objects.ts';
 import type { Existing } from './objects.ts';
 
 // Where clients connect, as read from the objects that exist.
@@ -31,21 +31,24 @@ export function throughIngress(options: ExposeOptions, ingress: Existing | undef
   return ingress ? onOnePort(options, balancerAddresses(ingress), options.tlsSecret ? 443 : 80) : NO_EXTERNAL_ENDPOINT;
 }
 
-/** Undefined while the Gateway is not known. The function gives the way in for a route's hosts. */
+/** Returns a function that gives the external endpoint for a route's hosts, or undefined while the Gateway is being read. */
 export function throughGateway(
   options: ExposeOptions,
-  site: Site,
+  context: ReconcileContext,
 ): ((hosts: readonly string[]) => ExternalEndpoint) | undefined {
   const { kind, listener: listenerName, gateway: { namespace, name } = { namespace: '', name: '' } } = options;
-  const { isKnown, item: gateway, problem } = site.gateway(namespace, name);
+  const { isKnown, item: gateway, problem } = context.gateway(namespace, name);
   const what = `the Gateway ${namespace}/${name}`;
-  if (problem) site.notice('failed', `${what} cannot be read, so the records stay as they are: ${asClause(problem)}`);
-  if (!isKnown) return undefined;
-  if (!gateway) {
-    site.notice('skipped', `${what} does not exist; create it, or correct poddns/expose-gateway.`);
+  if (problem) {
+    context.notice('failed', `${what} cannot be read, so its address is not published: ${asClause(problem)}`);
     return () => NO_EXTERNAL_ENDPOINT;
   }
-  if (gateway.addresses.length === 0) site.notice('waiting', `${what} has no address yet; check its status.`);
+  if (!isKnown) return undefined;
+  if (!gateway) {
+    context.notice('skipped', `${what} does not exist; create it, or correct poddns/expose-gateway.`);
+    return () => NO_EXTERNAL_ENDPOINT;
+  }
+  if (gateway.addresses.length === 0) context.notice('waiting', `${what} has no address yet; check its status.`);
 
   const speaks = ({ protocol, tls }: Listener): boolean =>
     kind === 'TLSRoute' ? protocol === 'TLS' && tls?.mode === 'Passthrough' : /^HTTPS?$/.test(protocol);
@@ -60,9 +63,26 @@ export function throughGateway(
     if (listener) return onOnePort(options, gateway.addresses, listener.port);
     const sort = kind === 'TLSRoute' ? 'TLS Passthrough' : 'HTTP or HTTPS';
     const called = listenerName ? ` called ${listenerName}` : '';
-    site.notice('skipped', `${what} has no ${sort} listener${called} for this Service's names; add one.`);
+    context.notice('skipped', `${what} has no ${sort} listener${called} for this Service's names; add one.`);
     return NO_EXTERNAL_ENDPOINT;
   };
+}
+
+/** The addresses of the Ingresses and Gateways that a Service's objects use. Undefined while a Gateway is being read. */
+export function proxyAddresses(
+  namespace: string,
+  options: ExposeOptions | undefined,
+  context: ReconcileContext,
+): string[] | undefined {
+  const objects = context.objects.filter(({ kind }) => kind !== 'Service');
+  const parents = objects.flatMap(({ content }) => content.spec?.parentRefs ?? []);
+  const gateways = [...parents, ...(options?.gateway ? [options.gateway] : [])].map((it) =>
+    context.gateway(it.namespace ?? namespace, it.name),
+  );
+  if (gateways.some(({ isKnown, problem }) => !isKnown && !problem)) return undefined;
+  return [
+    ...new Set([...objects.flatMap(balancerAddresses), ...gateways.flatMap(({ item }) => item?.addresses ?? [])]),
+  ];
 }
 
 function covers(pattern: string, host: string): boolean {

@@ -1,7 +1,7 @@
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey, Slice, ExternalEndpoint } from '../desired/objects.ts';
 import type { Evidence } from '../plan/deletion.ts';
-import type { NameAdmission } from '../plan/name-admission.ts';
+import type { ZonePlanning } from './host-admission.ts';
 
 /** A change to a Kubernetes object that poddns keeps, as a person reads it. */
 export interface ObjectAction {
@@ -14,24 +14,28 @@ export interface ObjectAction {
 }
 
 export interface ExposerListener {
-  /** A Service's ways in have changed, or with none named, only progress was made. */
+  /** A Service's external endpoints or addresses have changed. With no Service, only progress was made. */
   onChange(service?: ServiceKey): void;
   /** All the notices that it now has for a Service. */
   onNotices(service: ServiceKey, notices: readonly Notice[]): void;
   onApplied(action: ObjectAction): void;
-  readonly evidence: Evidence;
+  /** `inspect` has the inputs of a Service that is not published read, or its absence confirmed. */
+  readonly evidence: Evidence & { inspect(service: ServiceKey): void };
 }
 
-/** The seam between the path to DNS and the module that keeps Kubernetes objects. */
+/** What the controller needs from the module that keeps Kubernetes objects. */
 export interface Exposer {
   start(listener: ExposerListener): void;
   /** Called each time that any Service has been worked out, also when it is not published or is gone. */
   update(key: ServiceKey): void;
   /** Called after each round of planning once the zones have been tried, with the names whose holders may have changed. */
-  review(names: ReadonlySet<string>, admission: NameAdmission): void;
-  /** Keeps its identity until it changes. Undefined means not known yet, which leaves the pod's records alone. */
+  review(names: ReadonlySet<string>, planning: ZonePlanning): void;
+  /** Called when a zone has been listed, since that can change who holds any host. */
+  reviewAll(): void;
+  hasObjects(key: ServiceKey): boolean;
+  /** Keeps its identity until it changes. Undefined only while the objects are being read, which the pod's names wait for. */
   externalEndpoint(key: ServiceKey, podName: string): ExternalEndpoint | undefined;
-  /** The addresses of all the balancers and proxies that expose a Service. Undefined while they are being read. */
+  /** The addresses of the Ingresses and Gateways that expose a Service. Undefined while they are being read. */
   externalAddresses(key: ServiceKey): readonly string[] | undefined;
   /** Slices that it keeps itself, which are no input to records. */
   isOwnSlice(slice: Slice): boolean;

@@ -1,198 +1,138 @@
-import { isSameData } from '../kube/trim.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { someOf } from '../base/wording.ts';
 import { isRouted, type ExposeOptions } from '../desired/annotations/expose-options.ts';
-import type { Slice, ExternalEndpoint } from '../desired/objects.ts';
+import type { ExternalEndpoint, Slice } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
-import { Groups } from '../base/groups.ts';
-import { quoted } from '../base/wording.ts';
-import { NO_EXTERNAL_ENDPOINT, rejectionOf, throughGateway, throughIngress, throughService } from './addresses.ts';
-import { only, type Design, type Site } from './design.ts';
 import { STAY } from '../plan/deletion.ts';
-import { asClause } from './optional-informer.ts';
-import { hostsOf, type Hosts } from './hosts.ts';
+import { NO_EXTERNAL_ENDPOINT, throughService } from './addresses.ts';
+import { wantNothing, type DesiredObjects, type ReconcileContext } from './context.ts';
 import type { WrittenKind } from './kinds.ts';
-import { idOf, noteOn, type Existing, type Shape, type Wanted } from './objects.ts';
-import { rosterOf, type PodBackend } from './pod-backends.ts';
-import { backendShapes, hostnameRouteName, ingressName, ingressShape, routeShape, type RouteRule } from './shapes.ts';
+import { annotationOn, type ObjectTemplate, type Wanted } from './objects.ts';
+import { asClause } from './optional-informer.ts';
+import { ordinalOf, PodSelection, type PodBackend } from './pod-backends.ts';
+import { Routing } from './routing.ts';
+import { backendTemplates, ingressTemplate, routeTemplate, type RouteRule } from './templates.ts';
 
-interface Made {
+interface Rendered {
   readonly inputs: readonly unknown[];
   readonly objects: readonly Wanted[];
 }
 
-/** One Service's ways in. A pod's objects are made again only when what they are made from has changed. */
+type Render = (key: string, inputs: readonly unknown[], templates: () => ObjectTemplate[]) => readonly Wanted[];
+
+/** The objects that expose one Service's pods, and how clients reach each pod through them. */
 export class Exposure {
-  /** By pod. A pod that is missing is not known yet. */
+  /** By pod. A pod that is missing is not known yet. The map and its values keep their identity until they change. */
   externalEndpoints: ReadonlyMap<string, ExternalEndpoint> = new Map();
-  private exposedPods: ReadonlySet<string> = new Set();
-  private made = new Map<string, Made>();
+  private readonly pods: PodSelection;
+  private rendered = new Map<string, Rendered>();
 
-  constructor(private readonly cap: number) {}
+  constructor(maxPods: number) {
+    this.pods = new PodSelection(maxPods);
+  }
 
-  /** For a Service that is published. */
-  design(serviceState: ServiceState, options: ExposeOptions, slices: readonly Slice[], site: Site): Design {
-    const { service } = serviceState;
+  /** For a Service that is published, and has no doubt that stops it. */
+  desiredObjects(
+    state: ServiceState,
+    options: ExposeOptions,
+    slices: readonly Slice[],
+    context: ReconcileContext,
+  ): DesiredObjects {
+    const { service } = state;
+    const { inventory } = context;
     const { kind } = options;
+    // Every pod gets an answer, even one that gets no object. Its names would otherwise wait for ever.
+    const externalEndpoints = new Map<string, ExternalEndpoint>();
+    for (const { pod } of state.resolvedEndpoints) if (pod) externalEndpoints.set(pod.name, NO_EXTERNAL_ENDPOINT);
+
     const kinds: WrittenKind[] = ['Service', 'EndpointSlice', ...(isRouted(kind) ? [kind] : [])];
-    if (!kinds.every((it) => site.inventory.knows(it, service.namespace))) {
-      for (const problem of kinds.flatMap((it) => site.inventory.problemWith(it, service.namespace) ?? []))
-        site.notice('failed', `its pods cannot be exposed by ${kind}: ${asClause(problem)}`);
-      this.adopt(new Map());
-      return only(STAY);
+    if (!kinds.every((it) => inventory.knows(it, service.namespace))) {
+      const problems = kinds.flatMap((it) => inventory.problemWith(it, service.namespace) ?? []);
+      for (const problem of problems)
+        context.notice('failed', `its pods cannot be exposed by ${kind}: ${asClause(problem)}`);
+      this.setExternalEndpoints(problems.length > 0 ? externalEndpoints : new Map<string, ExternalEndpoint>());
+      return wantNothing(STAY);
     }
 
-    const { podBackends, overCap } = rosterOf(serviceState, options, site, {
-      cap: this.cap,
-      exposedPods: this.exposedPods,
-    });
-    this.exposedPods = new Set(podBackends.map(({ pod }) => pod));
+    const podBackends = this.pods.choose(state, options, context);
+    reportUnpinnedPods(podBackends, options, context);
     const families = ['IPv4', 'IPv6'].filter((it) => slices.some(({ addressType }) => addressType === it)).join();
-    const before = this.made;
-    this.made = new Map();
-    const make = (key: string, inputs: readonly unknown[], shapes: () => Shape[]): readonly Wanted[] => {
-      const last = before.get(key);
-      const all = [serviceState, ...inputs];
-      const isCurrent = last?.inputs.length === all.length && all.every((it, index) => it === last.inputs[index]);
-      const made = isCurrent ? last : { inputs: all, objects: shapes().map((it) => site.ownerLabels.put(service, it)) };
-      this.made.set(key, made);
-      return made.objects;
-    };
-
-    const routing = isRouted(kind) ? new Routing(serviceState, options, podBackends, site) : undefined;
+    const render = this.startRendering(state, context);
+    const routing = isRouted(kind) ? new Routing(state, options, podBackends, context) : undefined;
     const wanted: Wanted[] = [];
-    const externalEndpoints = new Map(overCap.map((pod) => [pod, NO_EXTERNAL_ENDPOINT]));
     for (const podBackend of podBackends) {
+      const { pod, backend, presence, statefulSet, keepUntil, resolvedEndpoints } = podBackend;
       const externalEndpoint = routing
         ? routing.externalEndpointOf(podBackend)
-        : throughService(options, live(site, serviceState, 'Service', podBackend.backend));
-      if (externalEndpoint) externalEndpoints.set(podBackend.pod, externalEndpoint);
-      if (podBackend.isUnknown || routing?.hostsTo(podBackend).length === 0) continue;
-      const inputs = [
-        families,
-        podBackend.statefulSet,
-        ...podBackend.resolvedEndpoints.flatMap(({ endpoint, ports }) => [endpoint, ports]),
-      ];
-      const objects = make(`pod ${podBackend.pod}`, inputs, () =>
-        backendShapes(service, options, podBackend, families),
+        : throughService(options, inventory.liveObject(service, 'Service', backend));
+      if (externalEndpoint) externalEndpoints.set(pod, externalEndpoint);
+      else externalEndpoints.delete(pod);
+      if (presence === 'unseen' || (presence === 'present' && routing?.hasHost(podBackend) === false)) continue;
+      const endpoints = resolvedEndpoints.flatMap(({ endpoint, ports }) => [endpoint, ports]);
+      const objects = render(`pod ${pod}`, [families, statefulSet, keepUntil, ...endpoints], () =>
+        backendTemplates(state, options, podBackend, families),
       );
-      // A slice or a route beside somebody else's Service would redirect or expose its traffic.
-      const isAttainable = site.isAttainable(idOf('Service', service.namespace, podBackend.backend));
-      wanted.push(...(isAttainable ? objects : objects.slice(0, 1)));
+      // A slice beside somebody else's Service would redirect that Service's traffic.
+      wanted.push(...(context.canHaveBackend(backend) ? objects : objects.filter((it) => it.kind === 'Service')));
     }
     const rules = routing?.rules() ?? [];
     const inputsOf = ({ backend, hosts }: RouteRule): string[] => [backend, ...hosts];
     if (kind !== 'Ingress') {
       for (const rule of rules)
-        wanted.push(...make(`route ${rule.backend}`, inputsOf(rule), () => [routeShape(service, options, rule)]));
+        wanted.push(...render(`route ${rule.backend}`, inputsOf(rule), () => [routeTemplate(service, options, rule)]));
     } else if (rules.length > 0 || routing?.ingress) {
-      wanted.push(...make('ingress', rules.flatMap(inputsOf), () => [ingressShape(service, options, rules)]));
+      wanted.push(...render('ingress', rules.flatMap(inputsOf), () => [ingressTemplate(service, options, rules)]));
     }
-    this.adopt(externalEndpoints);
+    this.setExternalEndpoints(externalEndpoints);
 
-    const unknown = new Set(podBackends.filter(({ isUnknown }) => isUnknown).map(({ pod }) => pod));
+    const presences = new Map(podBackends.map(({ pod, presence }) => [pod, presence]));
     return {
       wanted,
       decideOn: (object) => {
-        const pod = noteOn(object, 'pod');
-        if (pod && unknown.has(pod)) return STAY;
-        return { kind: 'delete', reason: pod && !this.exposedPods.has(pod) ? 'pod gone' : 'no longer wanted' };
+        const pod = annotationOn(object, 'pod');
+        const presence = pod === undefined ? 'present' : presences.get(pod);
+        if (presence === 'unseen') return STAY;
+        return { kind: 'delete', reason: presence === 'present' ? 'no longer wanted' : 'pod gone' };
       },
     };
   }
 
-  /** Ways, and the map itself, keep their identity until they change. */
-  private adopt(externalEndpoints: Map<string, ExternalEndpoint>): void {
+  setExternalEndpoints(externalEndpoints: Map<string, ExternalEndpoint>): void {
     let hasChanged = externalEndpoints.size !== this.externalEndpoints.size;
     for (const [pod, externalEndpoint] of externalEndpoints) {
       const last = this.externalEndpoints.get(pod);
-      if (last && isSameData(last, externalEndpoint)) externalEndpoints.set(pod, last);
+      if (last && isDeepStrictEqual(last, externalEndpoint)) externalEndpoints.set(pod, last);
       else hasChanged = true;
     }
     if (hasChanged) this.externalEndpoints = externalEndpoints;
   }
+
+  /** An object is rendered again only when one of its inputs has changed. */
+  private startRendering(state: ServiceState, { ownerLabels }: ReconcileContext): Render {
+    const before = this.rendered;
+    this.rendered = new Map();
+    return (key, ownInputs, templates) => {
+      const last = before.get(key);
+      const inputs = [state, ...ownInputs];
+      const isCurrent = last?.inputs.length === inputs.length && inputs.every((it, index) => it === last.inputs[index]);
+      const rendered = isCurrent
+        ? last
+        : { inputs, objects: templates().map((it) => ownerLabels.put(state.service, it)) };
+      this.rendered.set(key, rendered);
+      return rendered.objects;
+    };
+  }
 }
 
-/** The Service's own object of that name, unless it is on its way out. */
-function live(site: Site, { service }: ServiceState, kind: WrittenKind, name: string): Existing | undefined {
-  const object = site.inventory.get(idOf(kind, service.namespace, name));
-  return object?.service === service.key && !object.isTerminating ? object : undefined;
-}
-
-/** For the kinds that route by name: the hosts that should lead to each pod, and those that do. */
-class Routing {
-  readonly ingress: Existing | undefined;
-  private readonly hosts: Hosts;
-  /** By backend. */
-  private readonly routed = new Groups<string, string>();
-  private readonly entrance: ((hosts: readonly string[]) => ExternalEndpoint) | undefined;
-
-  constructor(
-    private readonly serviceState: ServiceState,
-    options: ExposeOptions,
-    private readonly podBackends: readonly PodBackend[],
-    private readonly site: Site,
-  ) {
-    const { service } = serviceState;
-    if (options.kind === 'Ingress') {
-      this.ingress = live(site, serviceState, 'Ingress', ingressName(service));
-      for (const { host, http } of this.ingress?.content.spec?.rules ?? []) {
-        const backend = http?.paths?.[0]?.backend?.service?.name;
-        if (host && backend) this.routed.add(backend, host);
-      }
-      const externalEndpoint = throughIngress(options, this.ingress);
-      this.entrance = () => externalEndpoint;
-    } else {
-      this.entrance = throughGateway(options, site);
-      this.readRoutes(options);
-    }
-    const routed = [...this.routed.keys()].flatMap((backend) => [...this.routed.get(backend)]);
-    this.hosts = hostsOf(serviceState, podBackends, new Set(routed), site);
-  }
-
-  private readRoutes(options: ExposeOptions): void {
-    const { site } = this;
-    const { service } = this.serviceState;
-    for (const route of site.objects.filter(({ kind, isTerminating }) => kind === options.kind && !isTerminating)) {
-      const backend = route.name === hostnameRouteName(service) ? service.name : route.name;
-      for (const host of route.content.spec?.hostnames ?? []) this.routed.add(backend, host);
-      const reason = rejectionOf(route);
-      if (reason) {
-        site.notice(
-          'failed',
-          `its Gateway has turned down a ${route.kind} (${quoted(reason)}); check the listener's hostname and allowedRoutes.`,
-        );
-      }
-    }
-  }
-
-  hostsTo({ pod, backend, isUnknown }: PodBackend): readonly string[] {
-    return this.withKept(backend, this.hosts.byPod.get(pod) ?? [], isUnknown);
-  }
-
-  /** A pod with no host of its own has the common address, and the path to DNS decides what that is good for. */
-  externalEndpointOf(podBackend: PodBackend): ExternalEndpoint | undefined {
-    const hosts = this.hostsTo(podBackend);
-    const externalEndpoint = this.entrance?.(hosts);
-    const isRouted = hosts.length === 0 || this.routed.get(podBackend.backend).size > 0;
-    return externalEndpoint && (isRouted ? externalEndpoint : NO_EXTERNAL_ENDPOINT);
-  }
-
-  rules(): RouteRule[] {
-    const { service, config } = this.serviceState;
-    const isOpen = ({ backend, isUnknown }: PodBackend): boolean =>
-      isUnknown
-        ? live(this.site, this.serviceState, 'Service', backend) !== undefined
-        : this.site.isAttainable(idOf('Service', service.namespace, backend));
-    const rules: RouteRule[] = this.podBackends
-      .filter(isOpen)
-      .map((podBackend) => ({ backend: podBackend.backend, pod: podBackend.pod, hosts: this.hostsTo(podBackend) }));
-    if (config.expose?.routesHostname)
-      rules.push({ backend: service.name, pod: undefined, hosts: this.withKept(service.name, this.hosts.hostnames) });
-    return rules.filter(({ hosts }) => hosts.length > 0);
-  }
-
-  /** A host that looks unwanted may be that of a hostname that does not parse. */
-  private withKept(backend: string, hosts: readonly string[], isUnknown = false): readonly string[] {
-    const keeps = isUnknown || this.serviceState.doubts.some(({ types }) => types?.includes('A'));
-    return keeps ? [...new Set([...this.routed.get(backend), ...hosts])] : hosts;
-  }
+function reportUnpinnedPods(
+  podBackends: readonly PodBackend[],
+  { nodePortBases }: ExposeOptions,
+  context: ReconcileContext,
+): void {
+  const unpinned = nodePortBases.size > 0 ? podBackends.filter(({ pod }) => ordinalOf(pod) === undefined) : [];
+  if (unpinned.length === 0) return;
+  context.notice(
+    'annotation',
+    `Kubernetes chooses the node ports of ${someOf(unpinned.map(({ pod }) => pod))}, since poddns/expose-node-ports needs a pod name that ends in an ordinal; remove it, or use a StatefulSet.`,
+  );
 }

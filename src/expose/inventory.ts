@@ -1,13 +1,13 @@
 import type { Collection } from '../kube/api.ts';
 import type { InformerEnvironment } from '../kube/informer.ts';
 import { MANAGED_BY_LABEL } from '../kube/trim.ts';
-import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
+import { namespaceOf, type Service, type ServiceKey } from '../desired/objects.ts';
 import { Groups } from '../base/groups.ts';
 import { OptionalInformer } from './optional-informer.ts';
 import { KINDS, type WrittenKind } from './kinds.ts';
-import { MANAGER, type Existing, type RawObject, type OwnerLabels } from './objects.ts';
+import { idOf, MANAGER, type Existing, type RawObject, type OwnerLabels } from './objects.ts';
 
-/** A watch that has not caught up with a write by then has relisted, and is the better witness. */
+/** If a watch has not shown a write after this long, it has listed again, and is trusted over the write's reply. */
 const ECHO_DEADLINE_MS = 30_000;
 
 export interface InventoryOptions {
@@ -19,7 +19,7 @@ export interface InventoryOptions {
   readonly onState: () => void;
 }
 
-/** The objects that exist: what the watches have seen, and over that, the replies to writes that they have not. */
+/** The objects that exist, from the informers. The reply to a write stands in until the informer has seen that write. */
 export class Inventory {
   private readonly informers = new Map<string, OptionalInformer<RawObject, Existing>>();
   private readonly replies = new Map<string, { object: Existing; cancel: (() => void) | undefined }>();
@@ -66,8 +66,12 @@ export class Inventory {
   }
 
   /** Why objects that may exist cannot be listed. A kind that the cluster lacks has none. */
-  get blindSpots(): string[] {
-    return [...this.informers.values()].flatMap(({ problem, isMissing }) => (problem && !isMissing ? problem : []));
+  get unreadable(): { kind: WrittenKind; problem: string }[] {
+    return this.options.kinds.flatMap((kind) =>
+      [...this.informers.values()].flatMap(({ options, problem, isMissing }) =>
+        options.kind === kind && problem && !isMissing ? { kind, problem } : [],
+      ),
+    );
   }
 
   get services(): Iterable<ServiceKey> {
@@ -90,6 +94,12 @@ export class Inventory {
     const [kind = '', key = ''] = id.split(' ');
     const items = this.informer(kind, namespaceOf(key))?.items;
     return items && (this.replies.get(id)?.object ?? items.get(key));
+  }
+
+  /** The Service's own object of that name, unless it is being deleted. */
+  liveObject({ key, namespace }: Service, kind: WrittenKind, name: string): Existing | undefined {
+    const object = this.get(idOf(kind, namespace, name));
+    return object?.service === key && !object.isTerminating ? object : undefined;
   }
 
   objectsOf(service: ServiceKey): Existing[] {

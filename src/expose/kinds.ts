@@ -31,6 +31,8 @@ const NEEDS: Readonly<Record<string, { writes: readonly WrittenKind[]; reads: re
   EndpointSlice: { writes: ['EndpointSlice'], reads: [] },
 };
 
+export const EVERY_WRITTEN_KIND = writtenKinds(Object.keys(NEEDS));
+
 export function writtenKinds(allowExpose: readonly string[]): WrittenKind[] {
   return [...new Set(allowExpose.flatMap((it) => NEEDS[it]?.writes ?? []))];
 }

@@ -1,31 +1,40 @@
 import { createHash } from 'node:crypto';
 import type { ObjectMeta } from '../kube/api.ts';
 import { keyOfObject } from '../kube/trim.ts';
-import { NOTE_PREFIX } from '../desired/annotations/expose-options.ts';
+import { STATE_PREFIX } from '../desired/annotations/expose-options.ts';
 import type { Labels, Service, ServiceKey } from '../desired/objects.ts';
 import { EXTERNAL_DNS_PREFIXES } from '../desired/settings.ts';
 import { asLabel } from '../desired/annotations/template.ts';
+import { OWNER_LABEL, SERVICE_LABEL } from './balancer-index.ts';
 import type { WrittenKind } from './kinds.ts';
 
 // What marks an object as ours, and how one that is wanted is compared with one that exists.
 
-export const OWNER_LABEL = 'poddns/owner';
-const SERVICE_LABEL = 'poddns/service';
-/** As a `controller` annotation, it turns away both external-dns and poddns. It is also our slices' manager. */
+/** The arguments with which `kubectl get` lists the objects that open something. */
+export const OWNED_OBJECTS = `services,ingresses -A -l ${OWNER_LABEL}`;
+/** As the `controller` annotation, it stops external-dns and poddns from publishing the object. Our slices name it as their manager. */
 export const MANAGER = 'poddns-expose';
 
-export const NOTES = {
-  /** A copy under another name has our labels, but is its maker's. */
-  name: `${NOTE_PREFIX}name`,
-  cluster: `${NOTE_PREFIX}cluster`,
-  digest: `${NOTE_PREFIX}digest`,
-  pod: `${NOTE_PREFIX}pod`,
-  statefulSet: `${NOTE_PREFIX}statefulset`,
-  resolves: `${NOTE_PREFIX}resolves`,
+/** The annotations in which poddns keeps what it must know about its own objects after a restart. */
+export const ANNOTATIONS = {
+  /** The object's own name. A copy under another name has our labels too, but is not ours. */
+  name: `${STATE_PREFIX}name`,
+  cluster: `${STATE_PREFIX}cluster`,
+  digest: `${STATE_PREFIX}digest`,
+  pod: `${STATE_PREFIX}pod`,
+  statefulSet: `${STATE_PREFIX}statefulset`,
+  /** A later pod can have this pod's name. It is left out where the name shows that, by ending in an ordinal. */
+  stableName: `${STATE_PREFIX}stable-name`,
+  /** The pod is away, and its Service is deleted at this time, in seconds since 1970. */
+  keepUntil: `${STATE_PREFIX}keep-until`,
+  /** The exposed Service's hostnames, so that a purge of one domain leaves another domain's balancers. */
+  hostnames: `${STATE_PREFIX}hostnames`,
+  /** The slice of DNS names that this slice holds the addresses of. */
+  resolves: `${STATE_PREFIX}resolves`,
 } as const;
 
-/** An object, less the marks that all of ours share. */
-export interface Shape {
+/** An object, without the labels and annotations that all of ours have. */
+export interface ObjectTemplate {
   readonly kind: WrittenKind;
   readonly name: string;
   readonly labels?: Labels;
@@ -36,14 +45,19 @@ export interface Shape {
   readonly backends: readonly string[];
 }
 
-export interface Wanted extends Pick<Shape, 'kind' | 'name' | 'backends'> {
+export interface Wanted extends Pick<ObjectTemplate, 'kind' | 'name' | 'backends'> {
   readonly id: string;
-  readonly body: { readonly metadata: object };
+  readonly body: { readonly metadata: object } & Pick<RawObject, 'spec' | 'endpoints'>;
   readonly digest: string;
 }
 
 interface Backend {
   readonly name?: string;
+}
+
+export interface IngressRule {
+  readonly host?: string;
+  readonly http?: { paths?: readonly { backend?: { service?: Backend } }[] };
 }
 
 /** The fields that are read back, of all the kinds that are written. */
@@ -54,7 +68,10 @@ export interface RawObject {
     readonly selector?: Labels;
     readonly ports?: readonly { name?: string; port: number; nodePort?: number }[];
     readonly hostnames?: readonly string[];
-    readonly rules?: readonly { host?: string; http?: { paths?: readonly { backend?: { service?: Backend } }[] } }[];
+    readonly loadBalancerSourceRanges?: readonly string[];
+    readonly parentRefs?: readonly { namespace?: string; name: string }[];
+    readonly rules?: readonly IngressRule[];
+    readonly tls?: readonly { secretName?: string }[];
   };
   readonly endpoints?: readonly { addresses: readonly string[]; hostname?: string }[] | null;
   readonly status?: {
@@ -87,8 +104,8 @@ export function distinctLabel(text: string): string {
   return asLabel(text) === text ? text : `${asLabel(text.slice(0, 52)) || 'x'}-${digestOf(text).slice(0, 10)}`;
 }
 
-export function noteOn({ content }: Existing, note: keyof typeof NOTES): string | undefined {
-  return content.metadata?.annotations?.[NOTES[note]];
+export function annotationOn({ content }: Existing, annotation: keyof typeof ANNOTATIONS): string | undefined {
+  return content.metadata?.annotations?.[ANNOTATIONS[annotation]];
 }
 
 function digestOf(text: string): string {
@@ -102,7 +119,7 @@ export interface Installation {
   readonly anyCluster: boolean;
 }
 
-/** Puts one installation's marks on objects, and recognises them. */
+/** Puts one installation's labels and annotations on objects, and recognises them. */
 export class OwnerLabels {
   /** Undefined recognises every installation's objects, for a command that only reads addresses. */
   readonly owner: string | undefined;
@@ -113,7 +130,7 @@ export class OwnerLabels {
     const prefixes = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES].sort();
     this.annotations = {
       ...Object.fromEntries(prefixes.map((prefix) => [`${prefix}controller`, MANAGER])),
-      [NOTES.cluster]: installation?.cluster ?? '',
+      [ANNOTATIONS.cluster]: installation?.cluster ?? '',
     };
   }
 
@@ -126,7 +143,7 @@ export class OwnerLabels {
     return owner !== undefined && owner === (this.owner ?? owner);
   }
 
-  put(service: Service, { kind, name, labels, annotations, fields, backends }: Shape): Wanted {
+  put(service: Service, { kind, name, labels, annotations, fields, backends }: ObjectTemplate): Wanted {
     const metadata = {
       name,
       namespace: service.namespace,
@@ -136,19 +153,17 @@ export class OwnerLabels {
         [OWNER_LABEL]: this.owner,
         [SERVICE_LABEL]: service.name,
       },
-      annotations: { ...annotations, ...this.annotations, [NOTES.name]: name } as Record<string, string>,
+      annotations: { ...annotations, ...this.annotations, [ANNOTATIONS.name]: name },
       ownerReferences: [{ apiVersion: 'v1', kind: 'Service', name: service.name, uid: service.uid, controller: true }],
     };
-    const body = { metadata, ...fields };
-    const digest = digestOf(JSON.stringify(body));
-    metadata.annotations[NOTES.digest] = digest;
-    return { id: idOf(kind, service.namespace, name), kind, name, backends, body, digest };
+    return { id: idOf(kind, service.namespace, name), kind, name, backends, ...withDigest(metadata, fields) };
   }
 
   read(kind: WrittenKind, raw: RawObject): Existing {
     const { metadata = {}, status, ...fields } = raw;
     const { name = '', namespace = '', uid = '', labels, annotations, ownerReferences } = metadata;
-    const isOurs = this.isOn(labels) && annotations?.[NOTES.name] === name && labels?.[SERVICE_LABEL] !== undefined;
+    const isOurs =
+      this.isOn(labels) && annotations?.[ANNOTATIONS.name] === name && labels?.[SERVICE_LABEL] !== undefined;
     return {
       key: keyOfObject(raw),
       id: idOf(kind, namespace, name),
@@ -164,13 +179,29 @@ export class OwnerLabels {
   }
 }
 
-const conditions = new WeakMap<Existing, Wanted>();
+function withDigest(metadata: { annotations?: Labels | undefined }, fields: object): Pick<Wanted, 'body' | 'digest'> {
+  const annotated = (digest: string | undefined): Wanted['body'] => ({
+    metadata: { ...metadata, annotations: { ...metadata.annotations, [ANNOTATIONS.digest]: digest } },
+    ...fields,
+  });
+  const digest = digestOf(JSON.stringify(annotated(undefined)));
+  return { body: annotated(digest), digest };
+}
 
-/** The digest shows a field that we no longer want; the walk shows one that somebody has edited. */
+/** An existing object with some top-level fields replaced. An apply deletes what it leaves out, so it has them all. */
+export function withFields({ id, kind, name, content }: Existing, changed: object): Wanted {
+  const { metadata = {}, ...fields } = content;
+  return { id, kind, name, backends: [], ...withDigest(metadata, { ...fields, ...changed }) };
+}
+
+/** For each object, the last wanted version that it was found to match. */
+const matches = new WeakMap<Existing, Wanted>();
+
+/** Comparing the fields finds somebody's edit. Comparing the digest among them finds a field that we no longer want. */
 export function isAsWanted(existing: Existing, wanted: Wanted): boolean {
-  if (conditions.get(existing) === wanted) return true;
+  if (matches.get(existing) === wanted) return true;
   if (!includes(existing.content, wanted.body)) return false;
-  conditions.set(existing, wanted);
+  matches.set(existing, wanted);
   return true;
 }
 

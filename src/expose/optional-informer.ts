@@ -16,7 +16,7 @@ export interface OptionalInformerOptions<Raw, Item> {
   readonly onState: () => void;
 }
 
-/** A informer of a kind that the cluster may not have, or may not let us read. It keeps trying, and says why it cannot. */
+/** An informer of a kind that the cluster may not have, or may not let us read. It keeps trying, and says why it cannot. */
 export class OptionalInformer<Raw extends KubeObject, Item extends { readonly key: string }> {
   /** A sentence with the cause and the remedy. */
   problem: string | undefined;
@@ -28,7 +28,7 @@ export class OptionalInformer<Raw extends KubeObject, Item extends { readonly ke
 
   constructor(
     private readonly environment: InformerEnvironment,
-    private readonly options: OptionalInformerOptions<Raw, Item>,
+    readonly options: OptionalInformerOptions<Raw, Item>,
   ) {
     this.open(0);
   }
@@ -91,7 +91,7 @@ export class OptionalInformer<Raw extends KubeObject, Item extends { readonly ke
   }
 }
 
-/** A whole sentence, to stand after a colon. */
+/** Lowers a sentence's capital, so that it can stand after a colon. */
 export function asClause(sentence: string): string {
   return sentence.charAt(0).toLowerCase() + sentence.slice(1);
 }

@@ -1,31 +1,31 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Clock } from '../base/clock.ts';
+import { Groups } from '../base/groups.ts';
+import { compareText } from '../base/wording.ts';
+import { mayAskToExpose, RESOLVE_IN_CLUSTER } from '../desired/annotations/expose-options.ts';
+import type { DesiredState } from '../desired/desired-state.ts';
+import type { Notice } from '../desired/notice.ts';
+import { namespaceOf, type ExternalEndpoint, type Listers, type ServiceKey, type Slice } from '../desired/objects.ts';
 import type { InformerEnvironment } from '../kube/informer.ts';
 import type { Resolver } from '../kube/resolver.ts';
 import type { Source } from '../kube/source.ts';
-import type { ObjectAction, Exposer, ExposerListener } from './exposer.ts';
-import type { Clock } from '../base/clock.ts';
-import type { DesiredState } from '../desired/desired-state.ts';
-import { RESOLVE_IN_CLUSTER } from '../desired/annotations/expose-options.ts';
-import type { Notice } from '../desired/notice.ts';
-import { namespaceOf, type ServiceKey, type Slice, type ExternalEndpoint } from '../desired/objects.ts';
-import type { NameAdmission } from '../plan/name-admission.ts';
-import { Groups } from '../base/groups.ts';
-import { compareText } from '../base/wording.ts';
-import { balancerAddresses } from './addresses.ts';
-import { only, type Design, type Site } from './design.ts';
 import { decideForService, STAY } from '../plan/deletion.ts';
+import { balancerAddresses, proxyAddresses } from './addresses.ts';
+import { wantNothing, type DesiredObjects, type ReconcileContext } from './context.ts';
+import type { Exposer, ExposerListener, ObjectAction } from './exposer.ts';
 import { Exposure } from './exposure.ts';
-import { asClause } from './optional-informer.ts';
+import type { ZonePlanning } from './host-admission.ts';
 import { Inventory } from './inventory.ts';
-import { writtenKinds } from './kinds.ts';
-import { Neighbours, trimGateway, trimStatefulSet } from './neighbours.ts';
-import { idOf, MANAGER, noteOn, OwnerLabels, type Installation } from './objects.ts';
-import { designResolved, mentions } from './resolved.ts';
-import { actionOf, refusalOf, reportSkips, stepsFor, type Steps } from './steps.ts';
+import { EVERY_WRITTEN_KIND, writtenKinds, type WrittenKind } from './kinds.ts';
+import { actionOf, planObjects, reportSkips, type ObjectPlan, type PlanInputs } from './object-plan.ts';
+import { idOf, MANAGER, OwnerLabels, type Installation } from './objects.ts';
+import { desiredInPurge, PURGE_SUBJECT, PurgeReport } from './purge.ts';
+import { OnDemandInformers, trimGateway, trimStatefulSet } from './referenced-objects.ts';
+import { desiredResolvedSlices, mentions, resolveSlices } from './resolved.ts';
+import { Restrictions } from './restrictions.ts';
 import { Writer, type Task } from './writer.ts';
 
-/** Stands for the Service in a notice that is about none. */
-const THE_FLAG = '--allow-expose';
-const NO_STEPS: Steps = { tasks: [], skips: [], needsConfirmation: false };
+const NO_PLAN: ObjectPlan = { tasks: [], skips: [], needsInspection: false };
 
 export interface ExposeReconcilerOptions {
   /** Undefined under `-f`. */
@@ -46,11 +46,15 @@ export interface ExposeReconcilerOptions {
 
 interface State {
   readonly exposure: Exposure;
-  topics: ReadonlySet<string>;
-  steps: Steps;
+  dependencies: ReadonlySet<string>;
+  plan: ObjectPlan;
+  proxyAddresses: readonly string[] | undefined;
+  cancelRequeue: (() => void) | undefined;
 }
 
-/** Keeps the Kubernetes objects that Services ask for. Events only mark Services; a pass works each out afresh. */
+type Desired = Pick<PlanInputs, 'pods' | 'resolved' | 'restrictionOf'>;
+
+/** Keeps the Kubernetes objects that Services ask for. Events only mark Services, and each is then reconciled whole. */
 export class ExposeReconciler implements Exposer {
   private listener!: ExposerListener;
   private readonly ownerLabels: OwnerLabels;
@@ -58,31 +62,35 @@ export class ExposeReconciler implements Exposer {
   private readonly gateways;
   private readonly statefulSets;
   private readonly writer: Writer | undefined;
+  private readonly purgeReport: PurgeReport | undefined;
   private readonly states = new Map<ServiceKey, State>();
-  private readonly followers = new Groups<string, ServiceKey>();
+  private readonly dependents = new Groups<string, ServiceKey>();
+  /** Services that asked for their external addresses while the objects were being listed. */
+  private readonly awaitingInventory = new Set<ServiceKey>();
   private dirty = new Set<ServiceKey>();
-  private cancelPass: (() => void) | undefined;
-  /** Until the zones have been tried, it is not known who holds which name, and nothing is planned. */
-  private isReviewed = false;
-  private admission: NameAdmission | undefined;
+  private cancelRound: (() => void) | undefined;
+  /** Undefined until the zones have been tried. Until then it is not known who holds a name, and nothing is planned. */
+  private planning: ZonePlanning | undefined;
   private isStopped = false;
 
   constructor(private readonly options: ExposeReconcilerOptions) {
-    const { environment, desired, namespaces, installation } = options;
-    const ownerLabels = (this.ownerLabels = new OwnerLabels(installation, desired.settings.annotationPrefixes));
+    const { environment, desired, namespaces, installation, purges } = options;
+    const { allowExpose, annotationPrefixes } = desired.settings;
+    const ownerLabels = (this.ownerLabels = new OwnerLabels(installation, annotationPrefixes));
     const inventory = (this.inventory = new Inventory(environment, {
-      kinds: writtenKinds(desired.settings.allowExpose),
+      kinds: purges ? EVERY_WRITTEN_KIND : writtenKinds(allowExpose),
       namespaces,
       ownerLabels,
       onChange: ({ id, service }) => {
         if (service) this.mark(service);
-        this.markFollowers(id);
+        this.markDependents(id);
       },
-      onState: () => this.markAll(),
+      onState: () => this.reviewAll(),
     }));
-    const lookUps = { isClusterWide: namespaces.length === 0, onTopic: (topic: string) => this.markFollowers(topic) };
-    this.gateways = new Neighbours(environment, { ...lookUps, kind: 'Gateway', trim: trimGateway });
-    this.statefulSets = new Neighbours(environment, { ...lookUps, kind: 'StatefulSet', trim: trimStatefulSet });
+    const onDemand = { isClusterWide: namespaces.length === 0, onChange: (it: string) => this.markDependents(it) };
+    this.gateways = new OnDemandInformers(environment, { ...onDemand, kind: 'Gateway', trim: trimGateway });
+    this.statefulSets = new OnDemandInformers(environment, { ...onDemand, kind: 'StatefulSet', trim: trimStatefulSet });
+    this.purgeReport = purges ? new PurgeReport(environment && inventory, allowExpose) : undefined;
     this.writer =
       environment &&
       new Writer(environment, {
@@ -103,14 +111,23 @@ export class ExposeReconciler implements Exposer {
     const service = this.options.source.service(key);
     const asks = service && (mentions(service, 'expose') || mentions(service, RESOLVE_IN_CLUSTER));
     if (asks || this.states.has(key)) this.mark(key);
-    this.markFollowers(`Service ${key}`);
+    this.markDependents(`Service ${key}`);
   }
 
-  review(names: ReadonlySet<string>, admission: NameAdmission): void {
-    this.admission = admission;
-    if (!this.isReviewed) this.markAll();
-    this.isReviewed = true;
-    for (const name of names) this.markFollowers(name);
+  review(names: ReadonlySet<string>, planning: ZonePlanning): void {
+    const hasNewZones = this.planning?.view !== planning.view;
+    this.planning = planning;
+    if (hasNewZones) this.reviewAll();
+    for (const name of names) this.markDependents(name);
+  }
+
+  reviewAll(): void {
+    for (const key of [...this.states.keys(), ...this.inventory.services]) this.dirty.add(key);
+    this.schedule();
+  }
+
+  hasObjects(key: ServiceKey): boolean {
+    return this.inventory.objectsOf(key).length > 0;
   }
 
   externalEndpoint(key: ServiceKey, podName: string): ExternalEndpoint | undefined {
@@ -118,12 +135,10 @@ export class ExposeReconciler implements Exposer {
   }
 
   externalAddresses(key: ServiceKey): readonly string[] | undefined {
-    if (!this.inventory.isQuiet) return undefined;
-    const known = [...(this.states.get(key)?.exposure.externalEndpoints.values() ?? [])];
-    return [
-      ...this.inventory.objectsOf(key).flatMap(balancerAddresses),
-      ...known.flatMap(({ addresses }) => (addresses === 'node' ? [] : addresses)),
-    ];
+    if (!this.options.environment) return [];
+    if (!this.inventory.isQuiet) return void this.awaitingInventory.add(key);
+    const state = this.states.get(key);
+    return state ? state.proxyAddresses : this.hasObjects(key) ? undefined : [];
   }
 
   isOwnSlice({ managedBy }: Slice): boolean {
@@ -151,25 +166,27 @@ export class ExposeReconciler implements Exposer {
 
   get isQuiet(): boolean {
     const parts = [this.inventory, this.gateways, this.statefulSets, this.options.resolver, this.writer];
-    return !this.cancelPass && parts.every((part) => part?.isQuiet ?? true);
+    return !this.cancelRound && parts.every((part) => part?.isQuiet ?? true);
   }
 
   get failures(): number {
-    return (this.writer?.failureCount ?? 0) + this.unpurged().length;
+    const unpurged = this.purgeReport?.notices().filter(({ kind }) => kind === 'failed') ?? [];
+    return (this.writer?.failureCount ?? 0) + unpurged.length;
   }
 
   async stop(): Promise<void> {
     this.isStopped = true;
-    this.cancelPass?.();
+    this.cancelRound?.();
+    for (const { cancelRequeue } of this.states.values()) cancelRequeue?.();
     this.options.resolver.stop();
-    for (const neighbours of [this.gateways, this.statefulSets]) neighbours.keepOnly(() => false);
+    for (const informers of [this.gateways, this.statefulSets]) informers.keepOnly(() => false);
     await this.writer?.stop();
     this.inventory.stop();
   }
 
   private planOf(service: ServiceKey): ObjectAction[] {
     const { environment, isPreview } = this.options;
-    const { tasks, skips } = this.states.get(service)?.steps ?? NO_STEPS;
+    const { tasks, skips } = this.states.get(service)?.plan ?? NO_PLAN;
     const skipped = new Map(skips.map(({ id, reason }) => [id, reason.replace(/\.$/, '')]));
     if (!environment && !isPreview) for (const { id } of tasks) skipped.set(id, 'no object is written under -f');
     return [
@@ -178,148 +195,172 @@ export class ExposeReconciler implements Exposer {
     ];
   }
 
-  /** A purge must not pass for complete when it could not look everywhere. */
-  private unpurged(): Notice[] {
-    return (this.options.purges ? this.inventory.blindSpots : []).map((problem) => ({
-      service: THE_FLAG,
-      kind: 'failed',
-      text: `some objects may be left: ${asClause(problem)}`,
-    }));
-  }
-
   private mark(key: ServiceKey): void {
     this.dirty.add(key);
     this.schedule();
   }
 
-  private markFollowers(topic: string): void {
-    for (const key of this.followers.get(topic)) this.mark(key);
-  }
-
-  private markAll(): void {
-    for (const key of [...this.states.keys(), ...this.inventory.services]) this.dirty.add(key);
-    this.schedule();
+  private markDependents(dependency: string): void {
+    for (const key of this.dependents.get(dependency)) this.mark(key);
   }
 
   private schedule(): void {
     if (this.isStopped) return;
-    this.cancelPass ??= this.options.clock.after(0, () => {
-      this.cancelPass = undefined;
-      const keys = this.dirty;
-      this.dirty = new Set();
-      // The first review marks them all again.
-      if (this.options.source.hasSynced) for (const key of keys) this.pass(key);
-      for (const neighbours of [this.gateways, this.statefulSets])
-        neighbours.keepOnly((topic) => this.followers.get(topic).size > 0);
-      this.listener.onNotices(THE_FLAG, this.unpurged());
+    this.cancelRound ??= this.options.clock.after(0, () => {
+      this.cancelRound = undefined;
+      // What is marked waits for the source. The first `update` or `review` then starts another round.
+      if (this.options.source.hasSynced) {
+        const keys = this.dirty;
+        this.dirty = new Set();
+        for (const key of keys) this.reconcile(key);
+      }
+      for (const informers of [this.gateways, this.statefulSets])
+        informers.keepOnly((dependency) => this.dependents.get(dependency).size > 0);
+      if (this.inventory.isQuiet) {
+        for (const key of this.awaitingInventory) this.listener.onChange(key);
+        this.awaitingInventory.clear();
+      }
+      if (this.purgeReport) this.listener.onNotices(PURGE_SUBJECT, this.purgeReport.notices());
       this.listener.onChange();
     });
   }
 
-  private pass(key: ServiceKey): void {
-    const { source, maxPods } = this.options;
-    const state = this.states.get(key) ?? { exposure: new Exposure(maxPods), topics: new Set(), steps: NO_STEPS };
+  private reconcile(key: ServiceKey): void {
+    const { source, desired, clock, environment, maxPods } = this.options;
+    const state: State = this.states.get(key) ?? {
+      exposure: new Exposure(maxPods),
+      dependencies: new Set(),
+      plan: NO_PLAN,
+      proxyAddresses: undefined,
+      cancelRequeue: undefined,
+    };
+    const before = { endpoints: state.exposure.externalEndpoints, addresses: state.proxyAddresses };
     const notices = new Map<string, Notice>();
-    const site = this.siteOf(key, notices);
-    const { externalEndpoints } = state.exposure;
-    const designs = this.designsOf(key, state, site);
-    if (this.isReviewed) state.steps = this.takeSteps(key, designs, site);
+    const context = this.contextOf(key, notices);
+    const service = source.service(key);
+    this.options.resolver.track(key, (answer) => {
+      const wanted = this.purgeReport ? this.desiredInPurge(context) : this.desiredFor(key, state, context, answer);
+      if (this.planning) state.plan = this.planAndAssign(key, wanted, context);
+    });
+    for (const problem of this.options.resolver.problemsOf(key)) context.notice('failed', problem);
+    const options = desired.serviceState(key)?.config.expose;
+    state.proxyAddresses = service ? proxyAddresses(service.namespace, options, context) : [];
 
-    for (const topic of state.topics) if (!site.topics.has(topic)) this.followers.delete(topic, key);
-    for (const topic of site.topics) if (!state.topics.has(topic)) this.followers.add(topic, key);
-    state.topics = site.topics;
-    if (source.service(key) || site.objects.length > 0) this.states.set(key, state);
-    else this.forget(key, state);
+    const isKept = service !== undefined || context.objects.length > 0;
+    if (!isKept) context.dependencies.clear();
+    for (const it of state.dependencies) if (!context.dependencies.has(it)) this.dependents.delete(it, key);
+    for (const it of context.dependencies) if (!state.dependencies.has(it)) this.dependents.add(it, key);
+    state.dependencies = context.dependencies;
+    state.cancelRequeue?.();
+    if (environment?.follows && context.requeueAt < Infinity)
+      state.cancelRequeue = clock.after(Math.max(1, context.requeueAt - clock.now()), () => this.mark(key));
+    if (isKept) this.states.set(key, state);
+    else this.states.delete(key);
+
     this.listener.onNotices(key, [...notices.values()]);
-    if (state.exposure.externalEndpoints !== externalEndpoints) this.listener.onChange(key);
+    const hasNewAddresses = service && !isDeepStrictEqual(state.proxyAddresses, before.addresses);
+    if (hasNewAddresses || state.exposure.externalEndpoints !== before.endpoints) this.listener.onChange(key);
   }
 
-  private forget(key: ServiceKey, { topics }: State): void {
-    for (const topic of topics) this.followers.delete(topic, key);
-    this.states.delete(key);
-  }
-
-  private siteOf(key: ServiceKey, notices: Map<string, Notice>): Site {
-    const { inventory, ownerLabels } = this;
-    const topics = new Set<string>();
+  private contextOf(key: ServiceKey, notices: Map<string, Notice>): ReconcileContext {
+    const { inventory, ownerLabels, planning } = this;
+    const namespace = namespaceOf(key);
+    const dependencies = new Set<string>();
     return {
       desired: this.options.desired,
-      admission: this.admission,
+      planning,
       inventory,
       ownerLabels,
       objects: inventory.objectsOf(key),
-      topics,
-      gateway: (namespace, name) => this.gateways.find(namespace, name, topics),
-      statefulSet: (name) => this.statefulSets.find(namespaceOf(key), name, topics),
-      isAttainable: (id) => {
+      now: this.options.clock.now(),
+      dependencies,
+      requeueAt: Infinity,
+      gateway: (itsNamespace, name) => this.gateways.find(itsNamespace, name, dependencies),
+      statefulSet: (name) => this.statefulSets.find(namespace, name, dependencies),
+      canHaveBackend: (name) => {
+        const id = idOf('Service', namespace, name);
         const object = inventory.get(id);
         if (object?.service === key) return !object.isTerminating;
-        return !this.isTaken(id, topics) && this.writer?.failureOf(id) === undefined;
+        return !this.isTaken('Service', namespace, name, dependencies) && !this.writer?.refusalOf(id);
       },
       notice: (kind, text) => void notices.set(text, { service: key, kind, text }),
     };
   }
 
   /** For an object that is not the asking Service's own. */
-  private isTaken(id: string, topics: Set<string>): boolean {
-    const service = id.startsWith('Service ') ? this.options.source.service(id.slice('Service '.length)) : undefined;
+  private isTaken(kind: WrittenKind, namespace: string, name: string, dependencies: Set<string>): boolean {
+    const id = idOf(kind, namespace, name);
+    const service = kind === 'Service' ? this.options.source.service(`${namespace}/${name}`) : undefined;
     const isTaken =
       this.inventory.get(id) !== undefined || (service !== undefined && !this.ownerLabels.isOn(service.labels));
-    if (isTaken) topics.add(id);
+    if (isTaken) dependencies.add(id);
     return isTaken;
   }
 
-  private designsOf(key: ServiceKey, { exposure }: State, site: Site): { pods: Design; resolved: Design } {
-    const { source, desired, resolver, purges, installation } = this.options;
-    if (purges) {
-      // Purging a dead cluster's records must not cost its successor, which has the same owner id, its balancers.
-      const purged: Design = {
-        wanted: [],
-        decideOn: (object) =>
-          installation?.anyCluster || noteOn(object, 'cluster') === installation?.cluster
-            ? { kind: 'delete', reason: 'purged' }
-            : STAY,
-      };
-      return { pods: purged, resolved: purged };
-    }
-    const service = source.service(key);
-    const serviceState = desired.serviceState(key);
-    const slices = source.slices(key);
-    // The desired state is a turn behind the source, and `update` follows.
-    const isBehind = serviceState ? serviceState.service !== service : !service !== !desired.exclusion(key);
-    const decision = isBehind ? STAY : decideForService(key, { ...this.options, evidence: this.listener.evidence });
-
-    const options = serviceState?.config.expose;
-    if (!options && exposure.externalEndpoints.size > 0) exposure.externalEndpoints = new Map();
-    if (service && desired.exclusion(key) === 'unannotated' && service.annotations['poddns/expose']?.trim())
-      site.notice('annotation', 'poddns/expose does nothing without a name; add poddns/hostname.');
-    const isExposed = options && !serviceState.isUnread && !serviceState.doubt && !isBehind;
-    const pods = isExposed ? exposure.design(serviceState, options, slices, site) : only(decision);
-
-    let resolved = only(STAY);
-    resolver.track(key, (answer) => {
-      resolved = designResolved(service, slices, site, { answer, whenExcluded: decision });
-    });
-    for (const problem of resolver.problemsOf(key)) site.notice('failed', problem);
-    return { pods, resolved };
+  private desiredInPurge(context: ReconcileContext): Desired {
+    this.purgeReport?.noteObjects(context);
+    const purged = desiredInPurge(context, this.options.installation as Installation);
+    return { pods: purged, resolved: purged, restrictionOf: () => undefined };
   }
 
-  private takeSteps(key: ServiceKey, designs: { pods: Design; resolved: Design }, site: Site): Steps {
+  private desiredFor(
+    key: ServiceKey,
+    { exposure }: State,
+    context: ReconcileContext,
+    answer: Listers['answer'],
+  ): Desired {
+    const { source, desired } = this.options;
+    const service = source.service(key);
+    const state = desired.serviceState(key);
+    const slices = source.slices(key).filter((slice) => !this.isOwnSlice(slice));
+    // The desired state has not taken in the source's latest change yet. `update` is called when it has.
+    const isBehind = state ? state.service !== service : !service !== !desired.exclusion(key);
+    const decision = isBehind ? STAY : decideForService(key, { ...this.options, evidence: this.listener.evidence });
+    if (service && desired.exclusion(key) === 'unannotated' && service.annotations['poddns/expose']?.trim())
+      context.notice('annotation', 'poddns/expose does nothing without a name; add poddns/hostname.');
+
+    const options = state?.config.expose;
+    let pods: DesiredObjects = wantNothing(decision);
+    if (options && !state.isUnread && !state.doubt && !isBehind) {
+      pods = exposure.desiredObjects(state, options, slices, context);
+    } else if (!isBehind) {
+      exposure.setExternalEndpoints(new Map());
+      // No wrong flag, and no bad value elsewhere, can make this annotation seem absent.
+      if (service && !mayAskToExpose(service, desired.settings))
+        pods = wantNothing({ kind: 'delete', reason: 'annotation removed' });
+    }
+    const resolved = desiredResolvedSlices(service, slices, context, { answer, whenExcluded: decision });
+    if (!service) return { pods, resolved, restrictionOf: () => undefined };
+
+    const inputs = state ?? desired.heldState(key);
+    // The slice controller replaces a deleted slice within moments, and the records wait for that too.
+    const awaitsSlice = slices.length === 0 && inputs?.isUnread;
+    // A manifest says nothing about the addresses that its pods have now.
+    const known = awaitsSlice || slices.some(({ isPredicted }) => isPredicted) ? undefined : slices;
+    const answers = (): ReturnType<typeof resolveSlices> => resolveSlices(service, slices, context, answer);
+    const restrictions = new Restrictions(service, inputs, known, answers, context);
+    return { pods, resolved, restrictionOf: (object) => restrictions.of(object) };
+  }
+
+  private planAndAssign(key: ServiceKey, desired: Desired, context: ReconcileContext): ObjectPlan {
     const { inventory, writer } = this;
-    const steps = stepsFor(key, designs, site, {
-      isTaken: (id) => this.isTaken(id, site.topics),
+    const namespace = namespaceOf(key);
+    const plan = planObjects(key, context.objects, {
+      ...desired,
+      isTaken: ({ kind, name }) => this.isTaken(kind, namespace, name, context.dependencies),
       isSettled: (existing, wanted) => writer?.isSettled(existing, wanted) ?? false,
+      wasRefused: (id) => writer?.refusalOf(id) !== undefined,
     });
-    if (steps.needsConfirmation) this.options.source.confirmAbsence(key);
+    if (plan.needsInspection && !this.purgeReport) this.listener.evidence.inspect(key);
     const hasBackends = ({ wanted }: Task): boolean =>
-      wanted?.backends.every((name) => inventory.get(idOf('Service', namespaceOf(key), name))?.service === key) ?? true;
-    writer?.assign(key, steps.tasks, hasBackends);
-    const refusals = steps.tasks.flatMap((task) => {
-      const message = writer?.failureOf(task.id);
-      return message === undefined ? [] : refusalOf(task, message);
+      wanted?.backends.every((name) => inventory.get(idOf('Service', namespace, name))?.service === key) ?? true;
+    writer?.assign(key, plan.tasks, hasBackends);
+    const refusals = plan.tasks.flatMap(({ id }) => {
+      const refusal = writer?.refusalOf(id);
+      return refusal ? { id, ...refusal } : [];
     });
-    const skips = [...steps.skips, ...refusals];
-    reportSkips(skips, site);
-    return { ...steps, skips };
+    const skips = [...plan.skips, ...refusals];
+    reportSkips(skips, context);
+    return { ...plan, skips };
   }
 }

@@ -5,11 +5,11 @@ import { nameOf, type Answer, type Service, type Slice } from '../desired/object
 import { exclusionOf } from '../desired/annotations/service-config.ts';
 import { groupBy } from '../base/groups.ts';
 import { compareText, quoted } from '../base/wording.ts';
-import { only, type Design, type Site } from './design.ts';
+import { wantNothing, type DesiredObjects, type ReconcileContext } from './context.ts';
 import { STAY, type ServiceDecision } from '../plan/deletion.ts';
 import { asClause } from './optional-informer.ts';
-import { distinctLabel, NOTES, noteOn, type Wanted } from './objects.ts';
-import { familyOf, sliceShape } from './shapes.ts';
+import { distinctLabel, ANNOTATIONS, annotationOn, type Wanted } from './objects.ts';
+import { familyOf, sliceTemplate } from './templates.ts';
 
 // `resolve-in-cluster`: slices of addresses beside a Service's slices of DNS names.
 
@@ -18,35 +18,38 @@ const MOST_ENDPOINTS = 1000;
 
 type LookUp = (name: string) => Answer | undefined;
 
-/** `whenExcluded` is the verdict on a Service that is gone, or is not this installation's. */
-export function designResolved(
+/** `whenExcluded` is the decision for a Service that is gone, or is not this installation's. */
+export function desiredResolvedSlices(
   service: Service | undefined,
   slices: readonly Slice[],
-  site: Site,
+  context: ReconcileContext,
   { answer, whenExcluded }: { answer: LookUp; whenExcluded: ServiceDecision },
-): Design {
-  const { settings } = site.desired;
+): DesiredObjects {
+  const { settings } = context.desired;
   const exclusion = service && exclusionOf(service, settings);
-  if (!service || exclusion === 'filtered' || exclusion === 'other-controller') return only(whenExcluded);
-  if (site.desired.serviceState(service.key)?.doubt?.reason === 'invalid') return only(STAY);
+  if (!service || exclusion === 'filtered' || exclusion === 'other-controller') return wantNothing(whenExcluded);
+  if (context.desired.serviceState(service.key)?.doubt?.reason === 'invalid') return wantNothing(STAY);
   const reader = new AnnotationReader(service.annotations, settings.annotationPrefixes);
   if (!readResolveInCluster(reader, service, settings)) {
     // Under a prefix that is not read, it is what a wrong --annotation-prefix looks like.
     const isHidden = reader.text(RESOLVE_IN_CLUSTER) === undefined && mentions(service, RESOLVE_IN_CLUSTER);
     const reason = `${RESOLVE_IN_CLUSTER} has a prefix that is not read; check --annotation-prefix, or remove it`;
-    return only(isHidden ? { kind: 'hold', reason } : { kind: 'delete', reason: 'annotation removed' });
+    return wantNothing(isHidden ? { kind: 'hold', reason } : { kind: 'delete', reason: 'annotation removed' });
   }
-  if (!site.inventory.knows('EndpointSlice', service.namespace)) {
-    const problem = site.inventory.problemWith('EndpointSlice', service.namespace);
-    if (problem) site.notice('failed', `its DNS names cannot be resolved in the cluster: ${asClause(problem)}`);
-    return only(STAY);
+  if (!context.inventory.knows('EndpointSlice', service.namespace)) {
+    const problem = context.inventory.problemWith('EndpointSlice', service.namespace);
+    if (problem) context.notice('failed', `its DNS names cannot be resolved in the cluster: ${asClause(problem)}`);
+    return wantNothing(STAY);
   }
 
   const named = slices.filter(({ addressType }) => addressType === 'FQDN');
   if (named.length === 0)
-    site.notice('waiting', `${RESOLVE_IN_CLUSTER} has nothing to resolve; add an EndpointSlice of addressType FQDN.`);
+    context.notice(
+      'waiting',
+      `${RESOLVE_IN_CLUSTER} has nothing to resolve; add an EndpointSlice of addressType FQDN.`,
+    );
   return {
-    wanted: named.flatMap((slice) => resolve(service, slice, site, answer)),
+    wanted: resolveSlices(service, named, context, answer),
     decideOn: () => ({ kind: 'delete', reason: 'no such address any more' }),
   };
 }
@@ -56,24 +59,41 @@ export function mentions({ annotations }: Service, key: string): boolean {
   return Object.entries(annotations).some(([name, value]) => name.endsWith(`/${key}`) && value.trim() !== '');
 }
 
-function resolve(service: Service, slice: Slice, site: Site, answer: LookUp): Wanted[] {
+/** The slices of addresses that a Service's slices of DNS names give now. */
+export function resolveSlices(
+  service: Service,
+  slices: readonly Slice[],
+  context: ReconcileContext,
+  answer: LookUp,
+): Wanted[] {
+  return slices.flatMap((slice) => (slice.addressType === 'FQDN' ? resolve(service, slice, context, answer) : []));
+}
+
+function resolve(service: Service, slice: Slice, context: ReconcileContext, answer: LookUp): Wanted[] {
   const source = nameOf(slice.key);
   // Each endpoint's hostname says which name it came from, so a name that fails keeps its addresses through a restart.
   const written = groupBy(
-    site.objects.filter((it) => noteOn(it, 'resolves') === source).flatMap(({ content }) => content.endpoints ?? []),
+    context.objects
+      .filter((it) => annotationOn(it, 'resolves') === source)
+      .flatMap(({ content }) => content.endpoints ?? []),
     ({ hostname }) => hostname,
   );
   const found = new Map<string, { addresses: [string]; conditions: { ready: boolean }; hostname: string }>();
   for (const { address: typed, ready } of slice.endpoints) {
     const name = parseTarget(typed);
     if (!name || !isDnsName(name)) {
-      site.notice('skipped', `${quoted(typed)} is not a full DNS name; correct the EndpointSlice ${source}.`);
+      context.notice('skipped', `${quoted(typed)} is not a full DNS name; correct the EndpointSlice ${source}.`);
       continue;
     }
     const hostname = distinctLabel(name);
     const answered = answer(name);
-    if (answered === 'forbidden')
-      site.notice('skipped', `${name} is not looked up; have the operator list its domain in --resolve-domains.`);
+    if (answered === 'forbidden') {
+      context.notice(
+        'skipped',
+        `${name} is not looked up; have the administrator list its domain in --resolve-domains.`,
+      );
+      continue;
+    }
     const addresses =
       typeof answered === 'object' ? answered : (written.get(hostname) ?? []).flatMap((it) => it.addresses);
     // The API server refuses an IPv4 address in IPv6 form, and the slice with it.
@@ -85,14 +105,14 @@ function resolve(service: Service, slice: Slice, site: Site, answer: LookUp): Wa
   const sorted = [...found].sort(([left], [right]) => compareText(left, right)).map(([, endpoint]) => endpoint);
   return [...groupBy(sorted, ({ addresses }) => familyOf(addresses[0]))].map(([family, endpoints]) => {
     if (endpoints.length > MOST_ENDPOINTS)
-      site.notice('skipped', `only ${MOST_ENDPOINTS} addresses of the EndpointSlice ${source} are used; split it.`);
-    const shape = sliceShape({
+      context.notice('skipped', `only ${MOST_ENDPOINTS} addresses of the EndpointSlice ${source} are used; split it.`);
+    const template = sliceTemplate({
       name: `${distinctLabel(source)}-resolved`,
       service: service.name,
       family,
       ports: slice.ports,
       endpoints: endpoints.slice(0, MOST_ENDPOINTS),
     });
-    return site.ownerLabels.put(service, { ...shape, annotations: { [NOTES.resolves]: source } });
+    return context.ownerLabels.put(service, { ...template, annotations: { [ANNOTATIONS.resolves]: source } });
   });
 }

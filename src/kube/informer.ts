@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import { backoffMs, sleep, type Clock } from '../base/clock.ts';
 import { messageOf } from '../base/errors.ts';
 import { ClusterError, hasStatus, type KubeApi, type KubeObject, type WatchEvent } from './api.ts';
 import { listAll, type Listing } from './list.ts';
-import { isSameData, keyOfObject } from './trim.ts';
+import { keyOfObject } from './trim.ts';
 
 /** We ask the server to end each watch after 25 to 40 s. A watch that outlasts its time has a dead connection. */
 const SHORTEST_WATCH_S = 25;
@@ -274,7 +275,7 @@ export class Informer<Raw extends KubeObject, Item extends { readonly key: strin
 
   private trim(raw: Raw, before: Item | undefined): Item | undefined {
     const item = this.options.trim(raw, before);
-    return before && item && (this.options.isSame ?? isSameData)(before, item) ? before : item;
+    return before && item && (this.options.isSame ?? isDeepStrictEqual)(before, item) ? before : item;
   }
 
   private markCaughtUp(): void {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { backoffMs, sleep } from '../base/clock.ts';
 import {
@@ -22,7 +23,7 @@ import { PodWatches, UNFINISHED } from './pod-watches.ts';
 import type { RawNode, RawPod, RawSlice } from './schemas.ts';
 import { storedConditionOf, type ServedService, type StoredCondition } from './service-condition.ts';
 import type { Source } from './source.ts';
-import { isSameData, SLICE_CONTROLLER, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
+import { SLICE_CONTROLLER, trimNode, trimPod, trimService, trimSlice } from './trim.ts';
 
 const CONCURRENT_CONFIRMATIONS = 8;
 /** The slice controller gives a new Service a slice well within this time. */
@@ -321,7 +322,7 @@ export class LiveSource implements Source {
 /** A Service keeps its identity when only its condition changes, so that its records are not worked out afresh. */
 function trimServiceItem(raw: ServedService, before: ServiceItem | undefined): ServiceItem {
   const fresh = trimService(raw);
-  const service = before && isSameData(before.service, fresh) ? before.service : fresh;
+  const service = before && isDeepStrictEqual(before.service, fresh) ? before.service : fresh;
   return { key: service.key, service, stored: storedConditionOf(raw) };
 }
 

@@ -121,11 +121,6 @@ function isSameEndpoint(left: Endpoint, right: Endpoint): boolean {
   return true;
 }
 
-/** For trimmed objects, whose fields are always in the same order. */
-export function isSameData(left: unknown, right: unknown): boolean {
-  return JSON.stringify(left) === JSON.stringify(right);
-}
-
 export function trimPod(raw: RawPod, annotationPrefixes: readonly string[]): Pod {
   const { metadata, spec, status } = raw;
   const isRead = (key: string): boolean =>

@@ -84,6 +84,11 @@ export function stateInCharge(service: ServiceKey, context: DeletionContext): Se
   );
 }
 
+/** When a linger ends, in seconds since 1970. A stored deadline stands, unless it is further off than the linger. */
+export function lingerDeadline(stored: number | undefined, lingerMs: number, now: number): number {
+  return Math.min(stored ?? Infinity, Math.ceil((now + lingerMs) / 1000));
+}
+
 /** For a set that has no value left that its Service wants or keeps. */
 export function decideForSet(owned: OwnedSet, context: DeletionContext, now: number): DeletionDecision {
   const { desired, evidence } = context;
@@ -95,7 +100,7 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
   if (state ? state.isUnread : decision.kind !== 'delete') return state ? STAY : decision;
 
   const parkFor = (lingerMs: number, asker: ServiceState | undefined, reason: string): DeletionDecision => {
-    const until = Math.min(claim.parkedUntil ?? Infinity, Math.ceil((now + lingerMs) / 1000));
+    const until = lingerDeadline(claim.parkedUntil, lingerMs, now);
     if (claim.ephemeral || lingerMs === 0 || key.type === 'TXT') return { kind: 'delete', reason };
     if (until * 1000 <= now) return { kind: 'delete', reason: 'parked for long enough' };
     return { kind: 'park', service: asker?.service.key ?? service, until, lastingValues: asker?.inputs.values ?? [] };

@@ -100,7 +100,7 @@ export async function expose(options: Partial<Options> = {}): Promise<Result> {
   const table = {
     title: 'A new pod behind Traefik',
     columns: [
-      'Way in',
+      'Kind',
       'Pods',
       'Named, median',
       'Named and reached, median',

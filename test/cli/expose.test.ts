@@ -4,6 +4,7 @@ import { readFlags } from '../../src/cli/flag-values.ts';
 import { recordSettingsOf } from '../../src/cli/settings.ts';
 import { trimService } from '../../src/kube/trim.ts';
 import { distinctLabel } from '../../src/expose/objects.ts';
+import { narrowedRanges } from '../../src/expose/restrictions.ts';
 import { readService } from '../../src/desired/annotations/service-config.ts';
 import { runPoddns } from '../lab/poddns.ts';
 import { tempDir } from '../lab/process.ts';
@@ -12,14 +13,16 @@ import { workload } from '../lab/workloads.ts';
 const EVERY_KIND = 'LoadBalancer,NodePort,Ingress,HTTPRoute,TLSRoute,EndpointSlice';
 const own = (options) => Object.fromEntries(Object.entries(options).map(([key, value]) => [`poddns/${key}`, value]));
 
-function read(options, { serviceSpec = {}, allow = EVERY_KIND } = {}) {
+function read(options, { serviceSpec = {}, allow = EVERY_KIND, prefixes = [] } = {}) {
   const [service] = workload({ name: 'db', annotations: own({ hostname: 'db.example.com', ...options }), serviceSpec });
-  const reading = readService(
-    trimService(service),
-    recordSettingsOf(readFlags(new Map([['allow-expose', [allow]]]), {})),
-  );
-  if (reading.excluded) throw new Error(reading.excluded);
-  return { expose: reading.config.expose, faults: reading.faults.join('\n') };
+  const flags = new Map([
+    ['allow-expose', [allow]],
+    ['expose-annotation-prefixes', prefixes],
+  ]);
+  const { config, doubts } = readService(trimService(service), recordSettingsOf(readFlags(flags, {})));
+  // Each of these stops the whole Service, so that nothing is created on a guess.
+  expect(doubts.filter(({ scope }) => scope !== 'service')).toEqual([]);
+  return { expose: config.expose, faults: doubts.map(({ text }) => text).join('\n') };
 }
 
 describe('options', () => {
@@ -79,6 +82,58 @@ describe('options', () => {
     expect(read({ ...balancer, 'expose-annotations': `${key}: x` }).faults).toContain(`passes on "${key}"`);
   });
 
+  test.each([
+    ['31000', {}, { main: 31000 }],
+    [' MAIN = 31000 ', {}, { main: 31000 }],
+    ['sql=31000,\n80=32000', twoPorts, { sql: 31000, debug: 32000 }],
+  ])('reads the node ports %j', (typed, serviceSpec, bases) => {
+    const { expose, faults } = read({ ...balancer, 'expose-node-ports': typed }, { serviceSpec });
+    expect([Object.fromEntries(expose.nodePortBases), faults]).toEqual([bases, '']);
+  });
+
+  test.each([
+    [{ 'expose-node-ports': '31000' }, 'use port=base'],
+    [{ 'expose-node-ports': 'sql=70000' }, '"sql=70000"'],
+    [{ 'expose-node-ports': 'sql=31000,3306=32000' }, 'two bases'],
+    [{ 'expose-node-ports': 'debug=31000', 'expose-ports': 'sql' }, 'for sql (3306)'],
+    [{ ...route, 'expose-node-ports': 'sql=31000', 'expose-ports': 'sql' }, 'applies only to LoadBalancer or NodePort'],
+  ])('refuses the node ports of %j', (options, fault) =>
+    expect(read({ ...balancer, ...options }, { serviceSpec: twoPorts }).faults).toContain(fault),
+  );
+
+  const passing = (key, prefixes = [], kind = { expose: 'Ingress' }) =>
+    read({ ...kind, 'expose-annotations': `${key}: x` }, { prefixes }).faults;
+
+  test.each([
+    'nginx.ingress.kubernetes.io/server-alias',
+    'nginx.ingress.kubernetes.io/from-to-www-redirect',
+    'nginx.ingress.kubernetes.io/canary',
+    'nginx.ingress.kubernetes.io/configuration-snippet',
+    'nginx.ingress.kubernetes.io/auth-snippet',
+    'nginx.ingress.kubernetes.io/auth-url',
+    'nginx.ingress.kubernetes.io/auth-tls-match-cn',
+    'traefik.ingress.kubernetes.io/router.tls.domains.0.main',
+    'alb.ingress.kubernetes.io/conditions.db-db-0',
+    'alb.ingress.kubernetes.io/group.name',
+    'cert-manager.io/alt-names',
+    'cert-manager.io/common-name',
+    'example.com/unknown',
+  ])('%s reaches an Ingress or route only if the administrator allows it', (key) => {
+    expect(passing(key)).toContain('--expose-annotation-prefixes');
+    expect(passing(key, [], route)).toContain('--expose-annotation-prefixes');
+    expect([passing(key, [key.slice(0, -2)]), passing(key, [], balancer)]).toEqual(['', '']);
+  });
+
+  test.each([
+    'nginx.ingress.kubernetes.io/auth-secret',
+    'traefik.ingress.kubernetes.io/router.tls',
+    'alb.ingress.kubernetes.io/auth-type',
+    'cert-manager.io/cluster-issuer',
+  ])('%s is in the default list, which the flag replaces or extends', (key) => {
+    expect([passing(key), passing(key, ['default', 'example.com/'])]).toEqual(['', '']);
+    expect(passing(key, ['example.com/'])).toContain('not allowed');
+  });
+
   test('a route among several ports must be told which', () => {
     expect(read(route, { serviceSpec: twoPorts }).faults).toContain('sql (3306) or debug (80)');
     expect(read({ ...route, 'expose-ports': '80' }, { serviceSpec: twoPorts }).expose.ports).toMatchObject([
@@ -95,6 +150,19 @@ describe('options', () => {
   test('a kind must be allowed', () => {
     expect(read(balancer, { allow: 'Ingress' }).faults).toContain('add it to --allow-expose');
   });
+});
+
+test.each([
+  [[], ['10.0.0.0/8'], ['10.0.0.0/8']],
+  [['10.0.0.0/8'], ['10.1.0.0/16', '192.0.2.0/24'], ['10.1.0.0/16']],
+  [['10.1.0.0/16', '192.0.2.0/24'], ['10.0.0.0/8'], ['10.1.0.0/16']],
+  [['10.0.0.0/8'], ['192.0.2.0/24'], ['0.0.0.0/32']],
+  [['10.0.0.0/8', '2001:db8::/32'], ['10.0.0.0/8'], ['10.0.0.0/8', '::/128']],
+  [['10.1.0.0/16'], ['10.0.0.0/8'], undefined],
+  [['10.0.0.0/8'], [], undefined],
+])('in doubt, the source ranges %j and the request %j give %j', (current, asked, expected) => {
+  expect(narrowedRanges(current, asked)).toEqual(expected);
+  expect(narrowedRanges(expected ?? current, asked)).toBeUndefined();
 });
 
 test('names that must be altered stay valid and apart', () => {
@@ -139,7 +207,7 @@ describe('with manifests, and no cluster to reach', () => {
     ['expose-load-balancer', ['Service default/mongo-mongo-0', 'Service default/mongo-mongo-1']],
   ])('diff predicts the objects of %s', async (example, objects) => {
     const { code, stdout, stderr } = await run('diff', '-f', `docs/examples/${example}.yaml`);
-    expect({ code, stderr }).toEqual({ code: 1, stderr: '' });
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/^Pods are predicted.*\n$/) });
     expect(JSON.parse(stdout).objects).toMatchObject(
       objects.map((object) => ({ action: 'create', object, predicted: true })),
     );

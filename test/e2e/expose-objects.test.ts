@@ -1,102 +1,12 @@
-import { exposePermissions } from '../../src/cli/expose.ts';
+import { exposePermissions } from '../../src/expose/kinds.ts';
 import { groupOf } from '../../src/kube/api.ts';
-import { startBind } from '../lab/bind.ts';
-import { startCluster } from '../lab/cluster.ts';
 import { installGatewayApi } from '../lab/gateway-api.ts';
-import { startKubelet } from '../lab/kubelet.ts';
-import { runPoddns, startPoddns } from '../lab/poddns.ts';
-import { namespaceObject, workload } from '../lab/workloads.ts';
-import { eventually, PARKED } from '../support/scene.ts';
+import { runPoddns } from '../lab/poddns.ts';
+import { freePort } from '../lab/process.ts';
+import { answers, bind, cluster, hasNames, isParked, kubelet, scene, stalled } from '../support/expose-lab.ts';
+import { eventually } from '../support/scene.ts';
 
-// The objects that poddns keeps, on a real API server. The test plays the cloud, by writing their status.
-
-const managed =
-  'orders.managed 1 A 192.0.2.50\norders.managed 1 A 127.0.0.1\norders.managed 1 A 169.254.0.9\norders.managed 1 AAAA 2001:db8::50';
-let cluster, kubelet, bind;
-const running = [];
-beforeAll(async () => {
-  [cluster, bind] = await Promise.all([
-    startCluster(),
-    startBind({ zones: ['example.com', 'example.net'], records: { 'example.net': managed } }),
-  ]);
-  kubelet = await startKubelet(cluster, {
-    addressesFor: (pod) => (stalled.has(pod.metadata.namespace) ? new Promise(() => {}) : undefined),
-  });
-});
-afterEach(() => Promise.all(running.splice(0).map((poddns) => poddns.stop())));
-afterAll(async () => {
-  await kubelet?.stop();
-  await Promise.all([bind?.stop(), cluster?.stop()]);
-});
-
-/** Namespaces whose new pods never get an address. */
-const stalled = new Set();
-const groups = {
-  services: 'api/v1',
-  endpointslices: 'apis/discovery.k8s.io/v1',
-  ingresses: 'apis/networking.k8s.io/v1',
-  statefulsets: 'apis/apps/v1',
-  tlsroutes: 'apis/gateway.networking.k8s.io/v1alpha2',
-  gateways: 'apis/gateway.networking.k8s.io/v1',
-};
-
-/** A namespace, with a poddns that reads only it, and by default a Service `db` at `<namespace>.example.com`. */
-async function scene(namespace, allow) {
-  await cluster.api.post('/api/v1/namespaces', namespaceObject(namespace));
-  const hostname = `${namespace}.example.com`;
-  const path = (resource, name = '') => `/${groups[resource]}/namespaces/${namespace}/${resource}/${name}`;
-  const options = { kubeconfig: cluster.kubeconfig, env: bind.env };
-  const flags = (more) => [
-    ...bind.flags,
-    `--namespace=${namespace}`,
-    ...[`--txt-owner-id=${namespace}`, `--allow-expose=${allow}`, '--linger=0'].filter(
-      (flag) => !more.some((it) => it.startsWith(flag.split('=')[0])),
-    ),
-    ...more,
-  ];
-  const ours = async (resource) => (await cluster.api.get(`${path(resource)}?labelSelector=poddns/owner`)).items;
-  return {
-    hostname,
-    path,
-    options,
-    ours,
-    names: async (resource = 'services') => (await ours(resource)).map(({ metadata }) => metadata.name),
-    versions: async (resource = 'services') =>
-      (await ours(resource)).map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`),
-    get: (resource, name) => cluster.api.get(path(resource, name)),
-    command: (name, ...more) => runPoddns([name, ...flags(more)], options),
-    async run(...more) {
-      const poddns = await startPoddns(flags(more), options);
-      running.push(poddns);
-      return poddns;
-    },
-    async deploy(annotations, { name = 'db', replicas = 2, ...rest } = {}) {
-      await cluster.apply(
-        workload({ name, namespace, replicas, annotations: { 'poddns/hostname': hostname, ...annotations }, ...rest }),
-      );
-      return this.settle(name, replicas);
-    },
-    async settle(name, replicas) {
-      const pods = await kubelet.waitForPods(namespace, `app=${name}`, replicas);
-      await eventually(async () => {
-        const { items } = await cluster.api.get(
-          `${path('endpointslices')}?labelSelector=kubernetes.io/service-name=${name}`,
-        );
-        expect(items.flatMap(({ endpoints }) => endpoints ?? [])).toHaveLength(replicas);
-      });
-      return pods;
-    },
-    annotate: (annotations, name = 'db') => cluster.api.patch(path('services', name), { metadata: { annotations } }),
-    scale: (replicas) => cluster.api.patch(path('statefulsets', 'db'), { spec: { replicas } }),
-    giveAddress: (resource, name, address) =>
-      cluster.api.patch(`${path(resource, name)}/status`, { status: { loadBalancer: { ingress: [address] } } }),
-  };
-}
-
-const answers = (name, expected, type = 'A') =>
-  eventually(async () => expect(await bind.query(name, type)).toEqual(expected));
-const hasNames = (it, expected, resource?) =>
-  eventually(async () => expect(await it.names(resource)).toEqual(expected));
+// The objects that poddns keeps, on a real API server.
 
 test('a balancer is named once it has an address, outlasts restarts, and goes on scaling down', async () => {
   const it = await scene('mongo', 'LoadBalancer');
@@ -199,7 +109,7 @@ test('a published Service moves from kind to kind, and its pod addresses go at o
   expect(await it.names()).toEqual([]);
 
   await it.run('--linger=10m', '--leader-elect');
-  await answers(name, [PARKED]);
+  await isParked(name);
   await hasNames(it, ['db-db-0']);
   await it.giveAddress('services', 'db-db-0', { ip: '198.51.100.81' });
   await answers(name, ['198.51.100.81']);
@@ -209,6 +119,14 @@ test('a published Service moves from kind to kind, and its pod addresses go at o
   await it.giveAddress('ingresses', 'db-pods', { ip: '198.51.100.82' });
   await answers(name, ['198.51.100.82']);
   expect((await it.get('services', 'db-db-0')).spec.type).toBe('ClusterIP');
+  // A slice that Kubernetes made for the balancer's selector would keep the pod's old address.
+  const moved = await kubelet.movePod('kinds', 'db-0');
+  await eventually(async () => {
+    const { items } = await cluster.api.get(
+      `${it.path('endpointslices')}?labelSelector=kubernetes.io/service-name=db-db-0`,
+    );
+    expect(items.flatMap(({ endpoints }) => endpoints ?? []).flatMap(({ addresses }) => addresses)).toEqual([moved]);
+  });
 
   // The name that no longer parses may be the one in use.
   await it.annotate({ 'poddns/hostname': `kinds..example.com,more.${it.hostname}` });
@@ -221,7 +139,7 @@ test('a published Service moves from kind to kind, and its pod addresses go at o
   await answers(name, [kubelet.nodes.find((node) => node.name === pod.spec.nodeName).externalIP]);
   await hasNames(it, [], 'ingresses');
   await it.annotate({ 'poddns/expose': null });
-  await answers(name, [pod.status.podIP]);
+  await answers(name, [moved]);
   await hasNames(it, []);
 });
 
@@ -243,7 +161,7 @@ test('deletion needs evidence, and another installation has none', async () => {
   await leavesThem(/^$/, 'purge', '--yes', '--cluster-id=dead');
   await it.annotate({ 'poddns/expose-traffic-policy': 'nearby' });
   await leavesThem('"nearby"', 'sync');
-  await it.annotate({ 'poddns/hostname': null, 'poddns/expose': null });
+  await it.annotate({ 'poddns/hostname': null, 'poddns/expose-traffic-policy': null });
   await leavesThem('--prune', 'sync');
   await it.command('sync', '--prune');
   expect(await it.names()).toEqual([]);
@@ -375,7 +293,7 @@ test('a missing API or permission is a notice, and is picked up once it is there
 
   await grant([]);
   it.options.kubeconfig = await cluster.kubeconfigFor('lacking', 'poddns');
-  expect(await it.command('purge', '--yes')).toMatchObject({
+  expect(await it.command('purge', '--yes', '--cluster-id=lab')).toMatchObject({
     stderr: expect.stringContaining('some objects may be left'),
   });
   const poddns = await it.run('--cluster-id=lab');
@@ -426,9 +344,19 @@ test('resolve-in-cluster follows a name, with no hostname annotation and no host
   await holds(['192.0.2.51 25061']);
 
   await poddns.stop();
-  await bind.nsupdate(`delete ${name}`, 'example.net');
-  expect((await it.command('sync', ...lookUps)).stderr).toContain('its last good answer is kept');
+  const silent = `--resolver=127.0.0.1:${await freePort()}`;
+  expect((await it.command('sync', silent, lookUps[1])).stderr).toContain('its last good answer is kept');
   await holds(['192.0.2.51 25061']);
+  await bind.nsupdate(`delete ${name}`, 'example.net');
+  await it.command('sync', ...lookUps);
+  await holds([]);
+
+  // A Service that a filter leaves out gains no address, and keeps only those that the name still has.
+  await bind.nsupdate([`add ${name} 1 A 192.0.2.51`, `add ${name} 1 A 192.0.2.52`], 'example.net');
+  await it.command('sync', ...lookUps);
+  await bind.nsupdate([`delete ${name} A 192.0.2.51`, `add ${name} 1 A 192.0.2.53`], 'example.net');
+  await it.command('sync', ...lookUps, '--label-filter=a=b');
+  await holds(['192.0.2.52 25061']);
   await it.annotate({ 'poddns/resolve-in-cluster': null }, 'orders');
   await it.command('sync', ...lookUps);
   await holds([]);

@@ -1,8 +1,10 @@
 import ipaddr from 'ipaddr.js';
 import { FAILSAFE_SCHEMA, load } from 'js-yaml';
 import { parseAddress } from '../../dns/addresses.ts';
+import { parseKeyword, parseWholeNumber, splitList } from '../../base/typed.ts';
 import { anyOf, quoted } from '../../base/wording.ts';
-import type { AnnotationReader } from './reader.ts';
+import { AnnotationReader } from './reader.ts';
+import { mayPassToRoute } from './route-annotations.ts';
 import type { Labels, Service, ServicePort } from '../objects.ts';
 import { EXTERNAL_DNS_PREFIXES, type RecordSettings } from '../settings.ts';
 
@@ -15,6 +17,7 @@ const OPTIONS: Readonly<Record<string, readonly ExposeKind[]>> = {
   'expose-annotations': EXPOSE_KINDS,
   'expose-class': ['LoadBalancer', 'Ingress'],
   'expose-traffic-policy': ['LoadBalancer', 'NodePort'],
+  'expose-node-ports': ['LoadBalancer', 'NodePort'],
   'expose-source-ranges': ['LoadBalancer'],
   'expose-tls-secret': ['Ingress'],
   'expose-gateway': ['HTTPRoute', 'TLSRoute'],
@@ -26,8 +29,8 @@ const OPTIONS: Readonly<Record<string, readonly ExposeKind[]>> = {
 export const RESOLVE_IN_CLUSTER = 'resolve-in-cluster';
 export const EXPOSE_KEYS = ['expose', ...Object.keys(OPTIONS), RESOLVE_IN_CLUSTER];
 
-/** Starts the annotations in which poddns keeps notes on its own objects. */
-export const NOTE_PREFIX = 'expose.poddns/';
+/** The prefix of the annotations in which poddns keeps state on its own objects. */
+export const STATE_PREFIX = 'expose.poddns/';
 const SOURCE_RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
 /** external-dns reads names from these under its `--compatibility` modes. */
 const LEGACY_NAME_KEYS = ['zalando.org/dnsname', 'domainName', 'dns.alpha.kubernetes.io/'];
@@ -41,6 +44,8 @@ export interface ExposeOptions {
   readonly kind: ExposeKind;
   /** Exactly one for the kinds that route by name. */
   readonly ports: readonly ServicePort[];
+  /** By the port's name. A pod's node port is the base plus the pod's ordinal. */
+  readonly nodePortBases: ReadonlyMap<string, number>;
   readonly annotations: Labels;
   readonly className: string | undefined;
   readonly trafficPolicy: 'Cluster' | 'Local' | undefined;
@@ -93,10 +98,12 @@ export function readExposeOptions(
       'expose-hostname',
       `${reader.fullName('expose-hostname')} would answer for unknown pods' paths too; remove it`,
     );
+  const ports = readPorts(reader, service, kind);
   return {
     kind,
-    ports: readPorts(reader, service, kind),
-    annotations: readAnnotations(reader, settings),
+    ports,
+    nodePortBases: readNodePortBases(reader, ports),
+    annotations: readAnnotations(reader, kind, settings),
     className: named('expose-class', kind === 'Ingress' ? OBJECT_NAME : QUALIFIED_NAME, "a class's name"),
     trafficPolicy: reader.keyword('expose-traffic-policy', ['Cluster', 'Local']),
     sourceRanges: readSourceRanges(reader, service, kind),
@@ -106,6 +113,26 @@ export function readExposeOptions(
     byPath,
     routesHostname,
   };
+}
+
+/** Whether a Service may mean to be exposed, even if the key is misspelled or has a prefix that is not read. */
+export function mayAskToExpose({ annotations }: Service, { annotationPrefixes }: RecordSettings): boolean {
+  const reader = new AnnotationReader(annotations, annotationPrefixes);
+  reader.rejectUnknownKeys(EXPOSE_KEYS);
+  // Other tools have a key called `expose` too, with values such as "true".
+  const namesKind = ([key, value]: [string, string]): boolean =>
+    key.endsWith('/expose') && parseKeyword(value.trim(), EXPOSE_KINDS) !== undefined;
+  return (
+    reader.text('expose') !== undefined || reader.hasFault('expose') || Object.entries(annotations).some(namesKind)
+  );
+}
+
+/** A balancer's source ranges, whatever else is wrong with the Service. Empty if they have a bad value themselves. */
+export function readSourceRangesAlone(service: Service, { annotationPrefixes }: RecordSettings): readonly string[] {
+  const reader = new AnnotationReader(service.annotations, annotationPrefixes);
+  reader.rejectUnknownKeys(EXPOSE_KEYS);
+  const ranges = readSourceRanges(reader, service, 'LoadBalancer');
+  return reader.hasFault('expose-source-ranges') ? [] : ranges;
 }
 
 /** It needs no hostname, so it is read apart from the rest. */
@@ -135,16 +162,40 @@ function readPorts(reader: AnnotationReader, service: Service, kind: ExposeKind)
     reader.fault('expose', `${kind} needs a ${isRouted(kind) ? 'TCP ' : ''}port; add one to the Service`);
     return [];
   }
-  const choices = anyOf(usable.map(({ name, port }) => (name ? `${name} (${port})` : String(port))));
-  const parse = (typed: string): ServicePort[] | undefined => {
-    const matches = usable.filter(({ name, port }) => name === typed.toLowerCase() || String(port) === typed);
-    return matches.length > 0 ? matches : undefined;
-  };
+  const choices = describePorts(usable);
+  const parse = (typed: string): ServicePort[] | undefined => portsCalled(typed, usable);
   const asked = reader.list('expose-ports', parse, choices)?.flat();
   const ports = usable.filter((port) => asked?.includes(port) ?? true);
   if (isRouted(kind) && ports.length > 1 && !reader.hasFault('expose-ports'))
     reader.fault('expose-ports', `${kind} carries one port; set ${reader.fullName('expose-ports')} to ${choices}`);
   return ports;
+}
+
+function describePorts(ports: readonly ServicePort[]): string {
+  return anyOf(ports.map(({ name, port }) => (name ? `${name} (${port})` : String(port))));
+}
+
+/** A number can stand for two ports, one for TCP and one for UDP. */
+function portsCalled(typed: string, ports: readonly ServicePort[]): ServicePort[] | undefined {
+  const matches = ports.filter(({ name, port }) => name === typed.toLowerCase() || String(port) === typed);
+  return matches.length > 0 ? matches : undefined;
+}
+
+function readNodePortBases(reader: AnnotationReader, ports: readonly ServicePort[]): Map<string, number> {
+  const key = 'expose-node-ports';
+  const parse = (typed: string): (readonly [string, number])[] | undefined => {
+    const [, port, digits = ''] = /^(?:(.+)=)?(\d+)$/.exec(typed) ?? [];
+    const base = parseWholeNumber(digits, 1, 65535);
+    const named = port ? portsCalled(port, ports) : ports.length === 1 ? ports : undefined;
+    return base === undefined ? undefined : named?.map(({ name }) => [name, base] as const);
+  };
+  const split = (text: string): string[] => splitList(text.replace(/\s+/g, ' ').replace(/ ?= ?/g, '='));
+  const expected = `port=base, such as ${ports[0]?.name || ports[0]?.port}=31000, for ${describePorts(ports)}`;
+  const entries = reader.list(key, parse, expected, { split })?.flat() ?? [];
+  const bases = new Map(entries);
+  if (entries.some(([name, base]) => bases.get(name) !== base))
+    reader.fault(key, `${reader.fullName(key)} gives one port two bases; remove one`);
+  return bases;
 }
 
 function readSourceRanges(reader: AnnotationReader, service: Service, kind: ExposeKind): readonly string[] {
@@ -168,16 +219,23 @@ function readSourceRanges(reader: AnnotationReader, service: Service, kind: Expo
   return asked ?? own;
 }
 
-function readAnnotations(reader: AnnotationReader, { annotationPrefixes }: RecordSettings): Labels {
+function readAnnotations(reader: AnnotationReader, kind: ExposeKind, settings: RecordSettings): Labels {
+  const { annotationPrefixes, exposeAnnotationPrefixes } = settings;
   const key = 'expose-annotations';
   const annotations = reader.value(key, parseTextMap, 'one "key: value" a line, or a JSON object of strings') ?? {};
-  const reserved = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES, ...LEGACY_NAME_KEYS, NOTE_PREFIX];
+  const reserved = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES, ...LEGACY_NAME_KEYS, STATE_PREFIX];
   for (const name of Object.keys(annotations)) {
     if (!QUALIFIED_NAME.test(name)) reader.reject(key, name, 'annotation keys such as example.com/key');
     else if (reserved.some((start) => name.startsWith(start)))
       reader.fault(
         key,
         `${reader.fullName(key)} passes on ${quoted(name)}, but only this Service may ask for DNS records; remove that key`,
+      );
+    // Dropping only that key could open the route without its authentication, so the whole Service waits.
+    else if (isRouted(kind) && !mayPassToRoute(name, exposeAnnotationPrefixes))
+      reader.fault(
+        key,
+        `${reader.fullName(key)} passes on ${quoted(name)}, which is not allowed on ${kind} objects; remove that key, or have the administrator add it to --expose-annotation-prefixes`,
       );
   }
   return annotations;

@@ -5,7 +5,7 @@ import type { Labels } from '../desired/objects.ts';
 import { OptionalInformer } from './optional-informer.ts';
 import type { Kind } from './kinds.ts';
 
-// Other people's objects that ways in depend on.
+// Gateways and StatefulSets, which poddns reads but does not write.
 
 export interface Listener {
   readonly name: string;
@@ -61,49 +61,49 @@ export function trimStatefulSet(raw: RawStatefulSet): StatefulSet {
 }
 
 /** With `isKnown`, no `item` means that there is none. */
-export interface Sighting<Item> {
+export interface Lookup<Item> {
   readonly isKnown: boolean;
   readonly item?: Item | undefined;
   readonly problem?: string | undefined;
 }
 
-export interface NeighbourOptions<Raw, Item> {
+export interface OnDemandOptions<Raw, Item> {
   readonly kind: Kind;
   readonly isClusterWide: boolean;
   readonly trim: (raw: Raw) => Item;
-  /** Whoever looked something up is told through these topics. */
-  readonly onTopic: (topic: string) => void;
+  /** Something that `find` added to a set of dependencies has changed. */
+  readonly onChange: (dependency: string) => void;
 }
 
-/** One kind, which is watched only where and while somebody looks things up in it. */
-export class Neighbours<Raw extends KubeObject, Item extends { readonly key: string }> {
-  /** By topic. */
+/** Informers of one kind. Each runs only while some Service refers to an object that it covers. */
+export class OnDemandInformers<Raw extends KubeObject, Item extends { readonly key: string }> {
+  /** By the kind and the namespace, which is also a dependency of each Service that uses the informer. */
   private readonly informers = new Map<string, OptionalInformer<Raw, Item>>();
 
   constructor(
     private readonly environment: InformerEnvironment | undefined,
-    private readonly options: NeighbourOptions<Raw, Item>,
+    private readonly options: OnDemandOptions<Raw, Item>,
   ) {}
 
   get isQuiet(): boolean {
     return [...this.informers.values()].every(({ isQuiet }) => isQuiet);
   }
 
-  find(namespace: string, name: string, topics: Set<string>): Sighting<Item> {
-    const { kind, isClusterWide, trim, onTopic } = this.options;
+  find(namespace: string, name: string, dependencies: Set<string>): Lookup<Item> {
+    const { kind, isClusterWide, trim, onChange } = this.options;
     if (!this.environment) return { isKnown: false };
-    const topic = `${kind} ${isClusterWide ? '' : namespace}`;
+    const dependency = `${kind} ${isClusterWide ? '' : namespace}`;
     const informer =
-      this.informers.get(topic) ??
+      this.informers.get(dependency) ??
       new OptionalInformer<Raw, Item>(this.environment, {
         kind,
         namespace: isClusterWide ? undefined : namespace,
         trim,
-        onChange: (before, after) => onTopic(`${kind} ${(after ?? before)?.key}`),
-        onState: () => onTopic(topic),
+        onChange: (before, after) => onChange(`${kind} ${(after ?? before)?.key}`),
+        onState: () => onChange(dependency),
       });
-    this.informers.set(topic, informer);
-    topics.add(topic).add(`${kind} ${namespace}/${name}`);
+    this.informers.set(dependency, informer);
+    dependencies.add(dependency).add(`${kind} ${namespace}/${name}`);
     return {
       isKnown: informer.items !== undefined,
       item: informer.items?.get(`${namespace}/${name}`),
@@ -111,12 +111,12 @@ export class Neighbours<Raw extends KubeObject, Item extends { readonly key: str
     };
   }
 
-  /** Ends the watches whose topic has nobody left. */
-  keepOnly(isFollowed: (topic: string) => boolean): void {
-    for (const [topic, informer] of this.informers) {
-      if (isFollowed(topic)) continue;
+  /** Stops the informers that no Service depends on any more. */
+  keepOnly(isNeeded: (dependency: string) => boolean): void {
+    for (const [dependency, informer] of this.informers) {
+      if (isNeeded(dependency)) continue;
       informer.stop();
-      this.informers.delete(topic);
+      this.informers.delete(dependency);
     }
   }
 }
