@@ -15,6 +15,7 @@ import { peakMiB, usageOf } from './usage.ts';
 const NAMESPACE_COUNTS = [5, 50, 500];
 const [MOVES, ROUNDS] = [15, 5];
 const MOST_ADDED_MS = 3;
+const GOALS_FROM_PODS = 10_000;
 
 /** external-dns then polls each second. A larger batch would not fit in a DNS message. */
 export const PEER_FLAGS = '--interval=1s --events --min-event-sync-interval=0s --rfc2136-batch-change-size=400';
@@ -127,35 +128,28 @@ export const COMPARED = [
   { key: 'startMs', label: 'Start to everything published', show: duration, target: 1.5 },
 ] as const;
 
-function tableOf(figures: PeerFigures, tuning: string, rounds: number): Table {
-  const { pods, namespaces, podBytes, poddns: own, externalDns: peer } = figures;
-  const isLarge = pods >= 10_000;
-  const both = (show: (it: ProgramFigures) => string) => [own, peer].map((it) => (it ? show(it) : ''));
-  const rows = COMPARED.map(({ key, label, show, target: goal }) => {
-    const target = isLarge ? goal : undefined;
-    const ratio = own && peer && peer[key] / own[key];
-    const verdict = target && ratio ? met(ratio >= target) : '';
-    return [label, ...both((it) => show(it[key])), ratio ? times(ratio) : '', target ? times(target) : '', verdict];
+function tableOf(figures: PeerFigures[], tuning: string, { moves = MOVES, rounds = ROUNDS }: Options): Table {
+  const [{ pods, podBytes, externalDns: peer }] = figures;
+  const cells = (show: (it: ProgramFigures) => string) =>
+    figures.map((it) => [it.poddns, it.externalDns].flatMap((program) => (program ? show(program) : [])).join(' / '));
+  const rows = COMPARED.map(({ key, label, show, target }) => {
+    const ratios = figures.flatMap((it) => (it.poddns && it.externalDns ? it.externalDns[key] / it.poddns[key] : []));
+    const shown = cells((it) => show(it[key]));
+    if (ratios.length === 0) return [label, ...shown, '', ''];
+    const goal = target && pods >= GOALS_FROM_PODS ? [times(target), met(Math.min(...ratios) >= target)] : ['', ''];
+    return [label, ...shown.map((cell, index) => `${cell}, ${times(ratios[index])}`), ...goal];
   });
-  rows.push(['The same move to a bare slice watcher', ...both((it) => duration(it.sliceMedianMs)), '', '', '']);
-  if (own) {
-    const added = own.medianMs - own.sliceMedianMs;
-    const calls = both(({ writes, reads }) => `${count(writes)}, ${count(reads)}`);
-    rows.push(
-      [
-        'From there to the answer',
-        ...both((it) => duration(it.medianMs - it.sliceMedianMs)),
-        '',
-        duration(MOST_ADDED_MS),
-        met(added <= MOST_ADDED_MS),
-      ],
-      ['Updates, and reads, for a move', ...calls, '', '1, 0', met(own.writes <= 1 && own.reads === 0)],
-    );
-  }
-  const moves = (own ?? peer)?.latenciesMs.length;
+  const ownRow = (label: string, measure: (it: ProgramFigures) => number, show: (it: number) => string, most: number) => {
+    const holds = figures.every((it) => it.poddns && measure(it.poddns) <= most);
+    return [label, ...cells((it) => show(measure(it))), show(most), met(holds)];
+  };
+  rows.push(
+    ownRow('Move, beyond a bare slice watcher', (it) => it.medianMs - it.sliceMedianMs, duration, MOST_ADDED_MS),
+    ownRow('DNS requests for a move', (it) => it.writes + it.reads, count, 1),
+  );
   return {
-    title: `${count(pods)} published pods in ${namespaces} namespaces, on BIND`,
-    columns: ['', 'poddns', 'external-dns', 'Advantage', 'Target', 'Met'],
+    title: `poddns / external-dns, with ${count(pods)} published pods on BIND`,
+    columns: ['', ...figures.map(({ namespaces }) => `${namespaces} namespaces`), 'Goal', 'Met in all'],
     rows,
     notes: [
       `Pods of ${count(podBytes)} bytes, 20 to a Service, and as many unpublished ones in as many other namespaces. ${moves} moves, about one a second; medians of ${rounds} for a diff, and for a start from an empty zone up to the last marker.`,
@@ -187,5 +181,5 @@ export async function peer(options: Options): Promise<Result> {
     const of = (wanted: string) => measured[chosen.findIndex(([name]) => name === wanted)];
     figures.push({ pods, namespaces, podBytes, poddns: of('poddns'), externalDns: of('external-dns') });
   }
-  return { figures, tables: figures.map((it) => tableOf(it, tuning, options.rounds ?? ROUNDS)) };
+  return { figures, tables: [tableOf(figures, tuning, options)] };
 }
