@@ -2,7 +2,13 @@ import { ClusterError, type Call, type Collection, type KubeApi, type Query } fr
 import { roundTrip, type Dice, type Host, type Timeline } from './time.ts';
 
 export interface Stored {
-  metadata: { name: string; namespace?: string; resourceVersion?: string; labels?: Record<string, string> };
+  metadata: {
+    name: string;
+    namespace?: string;
+    uid?: string;
+    resourceVersion?: string;
+    labels?: Record<string, string>;
+  };
   [field: string]: unknown;
 }
 
@@ -26,12 +32,13 @@ const keyOf = (namespace: string | undefined, name: string | undefined) => `${na
 const nameIn = (query: Query | undefined) => query?.fieldSelector?.match(/metadata\.name=([^,]+)/)?.[1];
 
 function selector({ namespace }: Collection, query: Query = {}): (object: Stored) => boolean {
-  const terms = [...(query.labelSelector ?? '').matchAll(/([\w./-]+)(?: in \(([^)]*)\))?/g)];
+  const terms = [...(query.labelSelector ?? '').matchAll(/([\w./-]+)(?: in \(([^)]*)\)|=([\w.-]+))?/g)];
   return ({ metadata: { labels = {}, ...metadata } }) =>
     (nameIn(query) ?? metadata.name) === metadata.name &&
     (!namespace || metadata.namespace === namespace) &&
     terms.every(
-      ([, key, values]) => key in labels && (values === undefined || values.split(',').includes(labels[key])),
+      ([, key, list, values = list]) =>
+        key in labels && (values === undefined || values.split(',').includes(labels[key])),
     );
 }
 
@@ -46,6 +53,8 @@ export class ApiServer {
   rejects: (host: Host, verb: string, resource: string) => number | undefined = () => undefined;
   /** Told of each list that asks for one object by name. */
   onDirectRead: (host: Host, name: string) => void = () => {};
+  /** Told of each object that a client has applied. */
+  onApplied: (resource: string, object: Stored) => void = () => {};
   readonly watchers = new Set<Watcher>();
   private readonly objects = new Map<string, Map<string, Stored>>();
   private readonly snapshots = new Map<string, { items: Stored[]; version: number }>();
@@ -65,6 +74,10 @@ export class ApiServer {
     const object = this.announce(resource, type, given);
     this.all(resource).set(key, object);
     return object;
+  }
+
+  list<Item = Stored>(resource: string): Item[] {
+    return [...this.all(resource).values()] as Item[];
   }
 
   delete(resource: string, namespace: string | undefined, name: string): void {
@@ -131,10 +144,30 @@ export class ApiServer {
     if (verb === 'list') return this.page(collection, query);
     const given = body as Stored | undefined;
     const current = this.all(resource).get(keyOf(namespace, name ?? given?.metadata.name));
+    if (verb === 'patch') return this.apply(resource, JSON.parse(JSON.stringify(given)), current);
     if (!current && verb !== 'create') throw new ClusterError('Not found.', 404);
     if (!given) return current;
+    if (verb === 'delete') {
+      if ((given.preconditions as { uid: string }).uid !== current!.metadata.uid)
+        throw new ClusterError('Conflict.', 409);
+      return this.delete(resource, namespace, name!);
+    }
     if (current?.metadata.resourceVersion !== given.metadata.resourceVersion) throw new ClusterError('Conflict.', 409);
     return this.put(resource, { ...given, metadata: { ...given.metadata, namespace } });
+  }
+
+  /** A server-side apply by the only manager of the object's fields. A new object ignores the version that is asked for. */
+  private apply(resource: string, given: Stored, current: Stored | undefined): Stored {
+    const { uid, resourceVersion } = given.metadata;
+    const isOutdated = current && resourceVersion && resourceVersion !== current.metadata.resourceVersion;
+    if (isOutdated || (uid && uid !== current?.metadata.uid)) throw new ClusterError('Conflict.', 409);
+    // A Service that stops being a balancer loses its address.
+    const typeOf = (object: Stored | undefined) => (object?.spec as { type?: string } | undefined)?.type;
+    const status = typeOf(given) === typeOf(current) ? current?.status : undefined;
+    const metadata = { ...given.metadata, uid: current?.metadata.uid ?? `applied-${this.version}` };
+    const stored = this.put(resource, { ...given, metadata, status });
+    this.onApplied(resource, stored);
+    return stored;
   }
 
   private page(collection: Collection, query: Query = {}): unknown {

@@ -34,6 +34,7 @@ export class Changes {
   constructor(
     private readonly world: World,
     private readonly referee: Referee,
+    private readonly mayExpose: boolean,
   ) {}
 
   populate(): void {
@@ -154,6 +155,7 @@ export class Changes {
   /** `hostname` is the Service's own, which a split horizon lists twice. */
   private randomFeature(hostname = HOSTNAMES[0]): Annotations {
     const { dice, dns } = this.world;
+    const expose = { expose: this.maybe(['LoadBalancer', 'LoadBalancer', 'Ingress']) };
     const identifier = { 'set-identifier': this.maybe(['east', 'west']) };
     return dice.pick<Annotations>([
       { ttl: this.maybe(['10', '90']), tll: undefined },
@@ -171,6 +173,7 @@ export class Changes {
       { 'pod-name': this.maybe(TEMPLATES) },
       { 'pod-name': this.maybe(TEMPLATES) },
       { txt: this.maybe(['team=one', 'team=two']) },
+      ...(this.mayExpose ? [expose, expose, expose, expose] : []),
       ...(dns.options.setIdentifiers ? [identifier, identifier, identifier] : []),
     ]);
   }

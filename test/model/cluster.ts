@@ -1,4 +1,5 @@
 import { ApiServer } from './api-server.ts';
+import { Cloud } from './cloud.ts';
 import { START, type Dice, type Timeline } from './time.ts';
 
 export const PORT = 5432;
@@ -45,6 +46,7 @@ const prefixed = (annotations: ModelService['annotations']) =>
 /** The truth about a cluster, kept as plain data and copied into an API server as Kubernetes would. */
 export class Cluster {
   readonly api: ApiServer;
+  readonly cloud: Cloud;
   readonly services = new Map<string, ModelService>();
   /** Each Node's external address. */
   readonly nodes = new Map<string, string>();
@@ -70,6 +72,7 @@ export class Cluster {
     private readonly number = 0,
   ) {
     this.api = new ApiServer(timeline, dice);
+    this.cloud = new Cloud(this.api, timeline, dice);
     for (const node of NODE_NAMES) this.putNode(node);
   }
 
@@ -155,6 +158,7 @@ export class Cluster {
     const [namespace, name] = key.split('/');
     this.services.delete(key);
     this.api.delete('services', namespace, name);
+    this.cloud.collectGarbage();
     this.reslice(key);
   }
 
@@ -240,6 +244,9 @@ export class Cluster {
     }
   }
 }
+
+/** The name of the Service that poddns makes for an exposed pod. */
+export const backendNameOf = (pod: ModelPod) => `${pod.service.split('/')[1]}-${podObjectName(pod)}`;
 
 /** Two Services of a namespace may each have a pod with one hostname, but the Pod objects need names of their own. */
 function podObjectName({ service, name }: ModelPod): string {

@@ -74,7 +74,8 @@ class History {
     const prefix = dice.pick(['', '', 'own.']);
     const domains = dice.chance(0.2) ? NAMESPACE_DOMAINS : [];
     this.referee = new Referee(this.world, prefix, domains);
-    this.changes = new Changes(this.world, this.referee);
+    const mayExpose = dice.chance(0.25);
+    this.changes = new Changes(this.world, this.referee, mayExpose);
     this.isUndisturbed = dice.chance(0.3);
     this.elects = !this.isUndisturbed && dice.chance(0.4);
     this.referee.checksSrvOrder = this.isUndisturbed && dns.kind !== 'stepwise';
@@ -91,6 +92,7 @@ class History {
       'leader-elect': String(this.elects),
       'leader-elect-lease-duration': '30s',
       'create-ptr': String(dns.zones.some(({ zone }) => zone.name === REVERSE_ZONE)),
+      ...(mayExpose && { 'allow-expose': ['LoadBalancer', 'Ingress'] }),
       'resolve-domains': 'example.net',
       ...(domains.length > 0 && { 'namespace-domains': domains }),
       ...(prefix && { 'txt-prefix': prefix }),

@@ -1,4 +1,5 @@
 import {
+  backendNameOf,
   dnsNameOf,
   HOST_PORT,
   hostIpOf,
@@ -23,6 +24,7 @@ export const TYPOS = [
   ['pod-name', '{nope}.{hostname}'],
   ['traget', '192.0.2.200'],
 ];
+const HTTP_PORT = 80;
 export const BAD_TARGET = '10.0.0.300';
 
 export interface Expected {
@@ -96,6 +98,10 @@ export function mayUse(domains: readonly string[], namespace: string, name: stri
 
 function addressesOf(cluster: Cluster, kind: string | undefined, pod: ModelPod): string[] {
   if (!kind) return pod.ipv6 ? [pod.ip, pod.ipv6] : [pod.ip];
+  if (kind === 'LoadBalancer')
+    return [cluster.cloud.addressOf(pod.service, 'services', backendNameOf(pod)) ?? []].flat();
+  if (kind === 'Ingress')
+    return [cluster.cloud.addressOf(pod.service, 'ingresses', `${pod.service.split('/')[1]}-pods`) ?? []].flat();
   if (kind === 'HostIP') return [hostIpOf(pod.node)];
   const external = cluster.nodes.get(pod.node);
   return external ? [kind === 'NodeExternalIP' ? external : dnsNameOf(pod.node)] : [];
@@ -118,7 +124,8 @@ export function contributionsOf(cluster: Cluster, service: ModelService, nameSet
   const { annotations } = service;
   const { hostname, isInner, side } = nameSet;
   const parts = (annotations.publish ?? 'pods,service,srv').split(',');
-  const kind = isInner ? undefined : annotations['endpoints-type'];
+  const kind = isInner ? undefined : (annotations.expose ?? annotations['endpoints-type']);
+  const port = { PodIP: PORT, LoadBalancer: PORT, Ingress: HTTP_PORT }[kind ?? 'PodIP'] ?? HOST_PORT;
   const all: Contribution[] = [];
   const add = (name: string, type: string, value: string, ready = true) =>
     all.push({ name, type, value, service, ready, side });
@@ -141,7 +148,7 @@ export function contributionsOf(cluster: Cluster, service: ModelService, nameSet
     if (pod.txt && names[0]) add(names[0], 'TXT', pod.txt, ready);
     if (names[0] && targets.includes(pod.ip)) add(reverseNameOf(pod.ip), 'PTR', `${names[0]}.`);
 
-    const srvTo = (target: string) => `0 50 ${kind ? HOST_PORT : PORT} ${target}.`;
+    const srvTo = (target: string) => `0 50 ${port} ${target}.`;
     const srvTarget = names[0] ?? targets.find((it) => cluster.answers.has(it));
     if (ready && srvTarget && parts.includes('srv')) add(srvNameOf(hostname), 'SRV', srvTo(srvTarget));
     for (const name of parts.includes('pod-srv') ? names : []) add(srvNameOf(name), 'SRV', srvTo(name), ready);
@@ -204,7 +211,7 @@ function merged(group: readonly Contribution[], { minTtl, admits }: View): Expec
 export function inputsOf(cluster: Cluster, service: ModelService, pods: readonly ModelPod[]): string[] {
   const kinds = [undefined, 'HostIP', 'NodeExternalIP', 'NodeExternalDNS'];
   const ofPods = pods.flatMap((pod) => [pod.target, ...kinds.flatMap((kind) => addressesOf(cluster, kind, pod))]);
-  return [service.annotations.target, ...ofPods]
+  return [service.annotations.target, ...cluster.cloud.addressesOf(service.key), ...ofPods]
     .flatMap((input) => [input, cluster.answers.get(input ?? '')])
     .filter((input) => input !== undefined);
 }

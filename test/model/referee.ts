@@ -44,6 +44,11 @@ export class Referee {
     this.tenancy = new Tenancy(world, this.markers, domains);
     world.cluster.onChange = () => this.remember();
     world.cluster.api.onDirectRead = (host, name) => name === STEADY.pod && this.askedForSteadyPod.add(host);
+    world.cluster.cloud.onAddress = (service, objectName, address) => {
+      const pod = /(web-\d|job-\d+x)$/.exec(objectName)?.[0];
+      world.note(`${objectName} of ${service} gets ${address}`);
+      this.add(pod ? `${service} ${pod}` : service, [address]);
+    };
     world.dns.onEdits = (zone, edits, host) => {
       for (const edit of edits) {
         world.note(`  ${host.name} in ${zone.zone.id}: ${describeEdit(edit)}`);
@@ -72,12 +77,14 @@ export class Referee {
       markers.setForeign(zone, it, zone.sets.has(keyOf(it)) && !markers.claimOn(zone, it));
   }
 
+  private add(key: string, values: (string | undefined)[]): void {
+    const set = this.had.get(key) ?? this.had.set(key, new Set()).get(key)!;
+    for (const value of values) if (value) set.add(value);
+  }
+
   private remember(): void {
     const { cluster } = this.world;
-    const add = (key: string, values: (string | undefined)[]) => {
-      const set = this.had.get(key) ?? this.had.set(key, new Set()).get(key)!;
-      for (const value of values) if (value) set.add(value);
-    };
+    const add = this.add.bind(this);
     for (const [node, address] of cluster.nodes) add(node, [address, hostIpOf(node), dnsNameOf(node)]);
     for (const [name, address] of cluster.answers) add(name, [address]);
     for (const { key, annotations } of cluster.services.values()) add(key, [annotations.target]);
