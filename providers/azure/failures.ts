@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { ProviderError } from '../../src/base/errors.ts';
 import { retryAfterMs, type HttpReply } from '../../src/provider/http.ts';
 import type { Config } from './config.ts';
+import { jsonOf } from './json.ts';
 import type { Service } from './services.ts';
 import type { Tokens } from './tokens.ts';
 
@@ -36,14 +37,6 @@ const problemSchema = z.union([
     z.transform(({ error }) => error),
   ),
 ]);
-
-export function jsonOf({ body }: HttpReply): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
-}
 
 /** A reply that is not a success, on its way out through the library. */
 export class FailedReply extends Error {

@@ -1,6 +1,5 @@
 import { sleep, type Clock } from '../../src/base/clock.ts';
-import type { Weight, ZoneRates } from '../../src/provider/provider.ts';
-import type { Urgency } from '../../src/provider/rate-limiter.ts';
+import type { Weight, ZoneRates, Urgency } from '../../src/provider/provider.ts';
 
 const MINUTE_MS = 60_000;
 /** The part of a minute's requests that bulk work may send at once, after the first half. */

@@ -12,7 +12,7 @@ import type { Clock } from '../../src/base/clock.ts';
 import { messageOf, ProviderError } from '../../src/base/errors.ts';
 import { quotable, retryAfterMs, rootCauseOf, type HttpReply } from '../../src/provider/http.ts';
 import type { Config, Identity } from './config.ts';
-import { jsonOf } from './failures.ts';
+import { jsonOf } from './json.ts';
 
 export type Transport = (url: string, init: RequestInit) => Promise<HttpReply>;
 

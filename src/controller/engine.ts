@@ -1,5 +1,6 @@
 import type { Owner } from '../ownership/owner.ts';
-import { hasRemarks, NO_PLAN, noticeOfSkip, type NamePlan, type Skip, type ChangeGroup } from '../plan/plan.ts';
+import { hasRemarks, NO_PLAN, type NamePlan, type ChangeGroup } from '../plan/plan.ts';
+import { noticeOfSkip, type Skip } from '../plan/skip.ts';
 import { HostnameArbiter } from '../ownership/hostname-arbiter.ts';
 import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import { diffContextOf, planRound, settleHostnames, type Planning, type PlanSettings } from '../plan/round.ts';

@@ -7,8 +7,7 @@ import { ZoneContents } from '../ownership/zone-contents.ts';
 import type { PlanZone } from '../plan/zones.ts';
 import type { ProviderClient } from '../provider/client.ts';
 import type { ProviderError } from '../base/errors.ts';
-import type { Urgency } from '../provider/rate-limiter.ts';
-import type { Capabilities, WriteResult, Zone } from '../provider/provider.ts';
+import type { Capabilities, WriteResult, Zone, Urgency } from '../provider/provider.ts';
 import { WorkQueue } from './work-queue.ts';
 
 /** One of the provider's zones, with our copy of its contents and what is to be done in it. */

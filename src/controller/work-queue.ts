@@ -1,13 +1,6 @@
 import { PriorityQueue } from '../base/priority-queue.ts';
-import {
-  hasRemarks,
-  PRIORITIES,
-  NO_PLAN,
-  type Priority,
-  type NamePlan,
-  type Skip,
-  type ChangeGroup,
-} from '../plan/plan.ts';
+import { hasRemarks, PRIORITIES, NO_PLAN, type Priority, type NamePlan, type ChangeGroup } from '../plan/plan.ts';
+import type { Skip } from '../plan/skip.ts';
 import type { Weight } from '../provider/provider.ts';
 
 /** A change group that is waiting to be sent. */

@@ -6,7 +6,8 @@ import type { Lookup } from '../ownership/ownership.ts';
 import type { OwnedSet } from '../ownership/zone-contents.ts';
 import { STAY, type DeletionDecision } from './deletion.ts';
 import { bareKey, Edits, type StoredForm } from './edits.ts';
-import type { ChangeGroup, NamePlan, Policy, Skip } from './plan.ts';
+import type { ChangeGroup, NamePlan, Policy } from './plan.ts';
+import type { Skip } from './skip.ts';
 import type { WantedName } from './wanted-name.ts';
 
 /** One zone, and the rules for writing to it. */

@@ -5,7 +5,7 @@ import { HostnameArbiter } from '../ownership/hostname-arbiter.ts';
 import { Owner } from '../ownership/owner.ts';
 import { ZoneContents } from '../ownership/zone-contents.ts';
 import type { Evidence } from './deletion.ts';
-import { noticeOfSkip } from './plan.ts';
+import { noticeOfSkip } from './skip.ts';
 import { planRound, settleHostnames } from './round.ts';
 import { SrvIndex } from './srv-index.ts';
 import { ZoneView } from './zone-view.ts';

@@ -2,6 +2,7 @@ import type { Change } from '../dns/change.ts';
 import type { RecordSet, SetKey } from '../dns/record-set.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey } from '../desired/objects.ts';
+import type { Skip } from './skip.ts';
 import type { WantedName } from './wanted-name.ts';
 
 /** `marker` changes only a marker; `park` makes a name give no address while its pod is away. */
@@ -17,14 +18,6 @@ export interface Action {
   readonly reason?: string | undefined;
   /** It rests on pods that do not exist yet, and is only ever shown. */
   readonly predicted?: boolean | undefined;
-}
-
-/** Something that would be done, but for `reason`. */
-export interface Skip {
-  readonly kind: 'conflict' | 'held' | 'policy' | 'failed';
-  readonly service: ServiceKey;
-  readonly key: SetKey;
-  readonly reason: string;
 }
 
 /** In the order in which they are sent. */
@@ -70,13 +63,3 @@ export function hasRemarks({ skips, notices, wakeAt }: NamePlan): boolean {
 
 export const POLICIES = ['sync', 'upsert-only', 'create-only'] as const;
 export type Policy = (typeof POLICIES)[number];
-
-export function noticeOfSkip({ kind, service, key, reason }: Skip): Notice[] {
-  if (kind === 'policy') return [];
-  // One notice covers all of a Service's held records.
-  const text =
-    kind === 'held'
-      ? `its records are kept while their addresses are its own: ${reason}.`
-      : `${key.name} ${key.type} is skipped: ${reason}.`;
-  return [{ service, kind, text }];
-}

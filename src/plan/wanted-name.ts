@@ -5,7 +5,7 @@ import type { ServiceKey } from '../desired/objects.ts';
 import { keyOf, srvTargetOf, type RecordSet, type RecordType } from '../dns/record-set.ts';
 import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import type { DeletionDecision } from './deletion.ts';
-import type { Skip } from './plan.ts';
+import type { Skip } from './skip.ts';
 import { valuesClaimedBy } from './sharing.ts';
 
 /** What one zone should hold at one name. With the zone's contents, it is all that the differ needs. */

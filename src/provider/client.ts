@@ -1,8 +1,8 @@
 import { backoffMs, sleep, systemClock, type Clock } from '../base/clock.ts';
 import { withDeadline } from '../base/deadline.ts';
 import { messageOf, ProviderError, type FailureKind } from '../base/errors.ts';
-import { RateLimiter, type Urgency } from './rate-limiter.ts';
-import type { Caller, Provider, Send } from './provider.ts';
+import { RateLimiter } from './rate-limiter.ts';
+import type { Caller, Provider, Send, Urgency } from './provider.ts';
 
 const DEADLINE_MS = 30_000;
 const ONE_REQUEST = { requests: 1 };

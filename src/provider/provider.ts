@@ -1,7 +1,6 @@
 import type { Change } from '../dns/change.ts';
 import type { DomainFilter } from '../dns/names.ts';
 import type { RecordSet } from '../dns/record-set.ts';
-import type { Urgency } from './rate-limiter.ts';
 
 /** Amounts by dimension, such as `{ changes: 2, characters: 18 }`. A provider names its own dimensions. */
 export type Weight = Readonly<Record<string, number>>;
@@ -12,6 +11,9 @@ export interface Quota {
   readonly perSecond: number;
   readonly reserve: number;
 }
+
+/** Moves and removals are urgent, and may spend the reserve that bulk work leaves. */
+export type Urgency = 'urgent' | 'bulk';
 
 /** Rates that one zone has to itself, by dimension of `weigh`. The provider counts what it sends against them. */
 export interface ZoneRates {

@@ -1,8 +1,5 @@
 import type { Clock } from '../base/clock.ts';
-import type { Quota, Weight } from './provider.ts';
-
-/** Moves and removals are urgent, and may spend the reserve that bulk work leaves. */
-export type Urgency = 'urgent' | 'bulk';
+import type { Quota, Urgency, Weight } from './provider.ts';
 
 interface Bucket extends Quota {
   tokens: number;
