@@ -26,10 +26,10 @@ const PATCHES_AT_ONCE = 4;
 const LONGEST_MESSAGE = 1024;
 const LONGEST_FIELD_MANAGER = 128;
 
-type Verdict = Pick<Condition, 'status' | 'reason' | 'message' | 'observedGeneration'>;
+type WantedCondition = Pick<Condition, 'status' | 'reason' | 'message' | 'observedGeneration'>;
 
 interface LastWrite {
-  readonly verdict: Verdict | undefined;
+  readonly wanted: WantedCondition | undefined;
   /** False until the watch has brought a change to the Service. Until then the stored condition is older than ours. */
   isEchoed: boolean;
 }
@@ -144,14 +144,16 @@ export class PublishedConditions {
     const state = desired.serviceState(key);
     const stored = source.storedCondition?.(key);
     const isOurs = state !== undefined && hasNamesHere(state);
-    const verdict = isOurs ? { ...this.verdictOn(state, problem), observedGeneration: stored?.generation } : undefined;
+    const wanted = isOurs
+      ? { ...this.conditionFor(state, problem), observedGeneration: stored?.generation }
+      : undefined;
 
-    const isUnsettled = verdict?.status === 'False' && (!problem || isPassing(problem));
+    const isUnsettled = wanted?.status === 'False' && (!problem || isPassing(problem));
     if (!isUnsettled) this.unsettledSince.delete(key);
     else if (!this.unsettledSince.has(key)) this.unsettledSince.set(key, now);
-    if (!this.needsWrite(key, verdict) || this.waitsForPause(key)) return;
+    if (!this.needsWrite(key, wanted) || this.waitsForPause(key)) return;
     const waitMs = (this.unsettledSince.get(key) ?? -Infinity) + GRACE_MS - now;
-    if (waitMs <= 0 && !this.inFlight.has(key)) return void this.write(service, verdict);
+    if (waitMs <= 0 && !this.inFlight.has(key)) return void this.write(service, wanted);
     this.dirty.add(key);
     this.reviewAfter(Math.max(this.gatherMs, waitMs));
   }
@@ -165,8 +167,8 @@ export class PublishedConditions {
   }
 
   /** The message holds no count and no address, so that it stays the same while pods come and go. */
-  private verdictOn(state: ServiceState, problem: Problem | undefined): Verdict {
-    const said = (status: string, reason: string, text: string): Verdict => ({
+  private conditionFor(state: ServiceState, problem: Problem | undefined): WantedCondition {
+    const said = (status: string, reason: string, text: string): WantedCondition => ({
       status,
       reason,
       message: `${this.engine.parts.owner.name}: ${text}`.slice(0, LONGEST_MESSAGE),
@@ -182,22 +184,22 @@ export class PublishedConditions {
       : said('False', 'NoPods', 'it has no pod to publish; check its selector, and that its pods are ready.');
   }
 
-  /** An undefined verdict removes the condition. */
-  private needsWrite(key: ServiceKey, verdict: Verdict | undefined): boolean {
+  /** With nothing wanted, the condition is removed. */
+  private needsWrite(key: ServiceKey, wanted: WantedCondition | undefined): boolean {
     const stored = this.engine.parts.source.storedCondition?.(key);
     const last = this.written.get(key);
-    if (last && !last.isEchoed) return !isSame(last.verdict, verdict);
-    if (!stored?.condition) return verdict !== undefined;
-    if (stored.manager === this.fieldManager) return !isSame(stored.condition, verdict);
+    if (last && !last.isEchoed) return !isSame(last.wanted, wanted);
+    if (!stored?.condition) return wanted !== undefined;
+    if (stored.manager === this.fieldManager) return !isSame(stored.condition, wanted);
 
     // Another installation publishes the Service too, or once did. Two must not undo each other for ever: a failure
     // replaces the other's success, and anything else is said only once.
-    if (!verdict) return false;
-    if (stored.condition.status === 'True') return verdict.status !== 'True';
-    return !isSame(last?.verdict, verdict);
+    if (!wanted) return false;
+    if (stored.condition.status === 'True') return wanted.status !== 'True';
+    return !isSame(last?.wanted, wanted);
   }
 
-  private async write({ key, namespace, name, uid }: Service, verdict: Verdict | undefined): Promise<void> {
+  private async write({ key, namespace, name, uid }: Service, wanted: WantedCondition | undefined): Promise<void> {
     const { source, clock } = this.engine.parts;
     const { api, mayWrite } = this.options;
     const send = async (): Promise<void> => {
@@ -206,8 +208,8 @@ export class PublishedConditions {
       const stored = source.storedCondition?.(key);
       const before = stored?.condition;
       const lastTransitionTime =
-        before && before.status === verdict?.status ? before.lastTransitionTime : new Date(clock.now()).toISOString();
-      const change = verdict ? { ...verdict, lastTransitionTime } : { $patch: 'delete' };
+        before && before.status === wanted?.status ? before.lastTransitionTime : new Date(clock.now()).toISOString();
+      const change = wanted ? { ...wanted, lastTransitionTime } : { $patch: 'delete' };
       try {
         await api.call({
           verb: 'patch',
@@ -221,7 +223,7 @@ export class PublishedConditions {
           signal: this.stopping.signal,
         });
         if (source.service(key)?.uid === uid)
-          this.written.set(key, { verdict, isEchoed: source.storedCondition?.(key) !== stored });
+          this.written.set(key, { wanted, isEchoed: source.storedCondition?.(key) !== stored });
         if (this.pauses.get(namespace)?.waiting.size === 0) this.pauses.delete(namespace);
       } catch (error) {
         // The watch will bring the Service's deletion or its successor.
@@ -253,6 +255,6 @@ export class PublishedConditions {
   }
 }
 
-function isSame(left: Verdict | undefined, right: Verdict | undefined): boolean {
+function isSame(left: WantedCondition | undefined, right: WantedCondition | undefined): boolean {
   return (['status', 'reason', 'message', 'observedGeneration'] as const).every((it) => left?.[it] === right?.[it]);
 }

@@ -25,7 +25,7 @@ export interface Addressing {
   /** Addresses, and the DNS names that become CNAMEs. Undefined if a predicted pod has yet to get them. */
   readonly values: readonly string[] | undefined;
   readonly isPodAddress: boolean;
-  /** The values come from a `target` annotation, and not from the cluster. */
+  /** The Service's author wrote the values, in a `target` or in `spec.externalIPs`. */
   readonly isGiven: boolean;
   readonly portFor: (port: Port) => SrvPortNumber;
 }
@@ -58,7 +58,7 @@ export function addressingOf(spec: HostnameSpec, subject: Subject): Addressing |
     kind: 'found',
     targets: targets ?? [],
     values,
-    isGiven: given !== undefined,
+    isGiven: given !== undefined || (addressKind === 'Balancer' && spec.service.externalIPs.length > 0),
     isPodAddress: !given && addressKind === 'PodIP' && subject.pod?.hostNetwork === false,
     portFor: (port) => portFor(spec, subject, addressKind, port),
   };

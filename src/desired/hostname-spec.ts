@@ -14,7 +14,7 @@ export interface HostnameSpec extends NameSet {
   readonly podNames: readonly Template[];
   /** Whether it takes the hostname for its namespace, and not just its pods' own names. */
   readonly holdsHostname: boolean;
-  /** The domain filters leave all of its names to another installation, so nothing is said about them. */
+  /** The domain filters or `--zone-visibility` leave all of its names to another installation, so nothing is said about them. */
   readonly isFilteredOut: boolean;
   /** The settings that choose its addresses, such as `HostIP` or `target`. Undefined for the pods' own. */
   readonly addressSource: string | undefined;
@@ -45,6 +45,7 @@ export function specsOf(service: Service, config: ServiceConfig, settings: Recor
     const { hostname, kinds, usesTargets, internal, horizon } = nameSet;
     const podNames = (fallback ? [DEFAULT_POD_NAME] : templates).map((it) => bind(it, { ...values, hostname }));
     const samples = [hostname, ...podNames.map((it) => render(it, () => 'a'))];
+    const isOtherSide = isForPrivateZones(nameSet, settings);
     return {
       hostname,
       kinds,
@@ -54,12 +55,17 @@ export function specsOf(service: Service, config: ServiceConfig, settings: Recor
       service,
       config,
       podNames,
-      isFilteredOut: !samples.some((name) => passesFilter(name, settings.domainFilter)),
-      holdsHostname: config.publish.service || config.publish.srv,
+      isFilteredOut: isOtherSide || !samples.some((name) => passesFilter(name, settings.domainFilter)),
+      holdsHostname: !isOtherSide && (config.publish.service || config.publish.srv),
       addressSource: addressSourceOf(nameSet, config),
       srvNames: new WeakMap(),
     };
   });
+}
+
+/** An installation whose zones are said to be public leaves every `internal-hostname` to another one. */
+export function isForPrivateZones({ internal }: NameSet, { zoneVisibility }: RecordSettings): boolean {
+  return internal && zoneVisibility === 'public';
 }
 
 function addressSourceOf({ kinds, usesTargets }: NameSet, config: ServiceConfig): string | undefined {
@@ -120,6 +126,6 @@ export function pooledNamesOf(spec: HostnameSpec): string[] {
 }
 
 /** The name that a set is about: for SRV, the name without its two leading labels. */
-export function hostnameOfPooled(name: string, type: string): string {
+export function subjectNameOf(name: string, type: string): string {
   return type === 'SRV' ? parentOf(parentOf(name)) : name;
 }

@@ -210,7 +210,7 @@ class CandidateBuilder {
   private addForPod(spec: HostnameSpec, origin: Origin, addressing: Addressing, podName: string): void {
     const { values, isGiven, portFor } = addressing;
     if (!values) return;
-    // A `target` can be anybody's address.
+    // An address that the Service's author wrote can be anybody's.
     for (const address of this.context.settings.createPtr && !isGiven ? values : NONE) {
       if (!isAddressType(recordFor(address).type)) continue;
       this.candidates.push(

@@ -1,6 +1,6 @@
 import { describeExclusion } from '../desired/annotations/service-config.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import { hostnameOfPooled, isPooledRole, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { subjectNameOf, isPooledRole, roleAskedFor, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { namingOf } from '../desired/naming.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
@@ -138,7 +138,5 @@ function askerOf({ service, key: { name, type }, claim }: OwnedSet, desired: Des
     roleAskedFor(spec, name, claim.parkedUntil !== undefined && type !== 'SRV' ? 'CNAME' : type) !== undefined &&
     spec.service.namespace === namespaceOf(service) &&
     desired.serviceState(spec.service.key) !== undefined;
-  return (
-    desired.serviceState(service)?.specs.find(asks) ?? [...desired.specsFor(hostnameOfPooled(name, type))].find(asks)
-  );
+  return desired.serviceState(service)?.specs.find(asks) ?? [...desired.specsFor(subjectNameOf(name, type))].find(asks);
 }

@@ -1,10 +1,10 @@
 import type { CandidateRecord } from '../desired/candidate.ts';
-import { hostnameOfPooled, roleAskedFor } from '../desired/hostname-spec.ts';
+import { subjectNameOf, roleAskedFor } from '../desired/hostname-spec.ts';
 import type { WantedSet } from '../desired/merge.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import { answersWithAddresses, isSameSlot, type RecordSet, type RecordType } from '../dns/record-set.ts';
-import { ruleAgainst } from '../ownership/name-rules.ts';
+import { rulingOnStored } from '../ownership/name-rules.ts';
 import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import { stateInCharge, type DeletionContext } from './deletion.ts';
 import { isStillTrue } from './still-true.ts';
@@ -29,7 +29,7 @@ export function doubtfulServicesAt(at: NameInZone): Set<ServiceState> {
     candidates.some(({ spec }) => spec.service.namespace === namespace) ||
     owned.some(({ service }) => namespaceOf(service) === namespace);
 
-  for (const { service, config } of desired.specsFor(hostnameOfPooled(name, type))) {
+  for (const { service, config } of desired.specsFor(subjectNameOf(name, type))) {
     const state = desired.serviceState(service.key);
     if (state?.isInDoubt && (config.shared || isAmong(service.namespace))) found.add(state);
   }
@@ -81,8 +81,7 @@ export function keptSetsAt(
       const { key: service, namespace } = state.service;
       const isMarked = owned.service === service;
       if (namespace !== namespaceOf(owned.service) && !owned.claim.share) return false;
-      if (key.type !== 'PTR' && ruleAgainst(hostnameOfPooled(name, key.type), key.type, namespace, namespaceDomains))
-        return false;
+      if (rulingOnStored(key, namespace, namespaceDomains, at.prune) === 'refused') return false;
       const storedAt = (target: string): [RecordSet | undefined, boolean][] =>
         storedAddresses(contentsOf(target), target, state);
       // What another Service still wants needs no second look. It only matters for whose name stays in the marker.

@@ -1,6 +1,6 @@
 import type { CandidateRecord } from '../desired/candidate.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import { hostnameOfPooled, isPooledRole, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { subjectNameOf, isForPrivateZones, isPooledRole, type HostnameSpec } from '../desired/hostname-spec.ts';
 import type { Horizon } from '../desired/settings.ts';
 import { distinctSpecs } from '../desired/merge.ts';
 import type { Notice } from '../desired/notice.ts';
@@ -32,6 +32,7 @@ export class NameAdmission {
     const all = this.desired.candidatesAt(name);
     const isAllowed = ({ spec, role, type }: CandidateRecord): boolean => {
       if (!recordTypes.includes(type) || (horizon && spec.horizon && spec.horizon !== horizon)) return false;
+      if (isForPrivateZones(spec, this.desired.settings)) return false;
       // A reverse name belongs to whichever pod has the address. Its value is admitted with the pod's name.
       if (role === 'ptr') return true;
       const text = this.breachOf(spec, name, type);
@@ -89,7 +90,7 @@ export class NameAdmission {
   /** A sentence that names the rule against it. It is the same for all the names that a refused hostname gives. */
   private breachOf({ service, hostname }: HostnameSpec, name: string, type: string): string | undefined {
     const { namespaceDomains } = this.desired.settings;
-    const rule = ruleAgainst(hostnameOfPooled(name, type), type, service.namespace, namespaceDomains);
+    const rule = ruleAgainst(subjectNameOf(name, type), type, service.namespace, namespaceDomains);
     if (!rule) return undefined;
     const ofHostname = isWithin(name, hostname) && ruleAgainst(hostname, 'A', service.namespace, namespaceDomains);
     return ofHostname ? `${hostname} is skipped: ${ofHostname}.` : `${name} is skipped: ${rule}.`;

@@ -118,7 +118,8 @@ function planInZone<Zone extends PlanZone>(
   now: number,
 ): Planned<Zone>['plans'][number] {
   const { domainFilter, recordTypes } = view.desired.settings;
-  if (!passesFilter(name, domainFilter)) return { zone, wanted: nothingWantedAt(name), plan: NO_PLAN };
+  if (!passesFilter(name, domainFilter) || staysWithItsShard(view, context, name))
+    return { zone, wanted: nothingWantedAt(name), plan: NO_PLAN };
   if (goal.kind === 'purge' || goal.kind === 'release') {
     const owned = context.contents
       .ownedAt(name)
@@ -142,4 +143,15 @@ function planInZone<Zone extends PlanZone>(
   if (goal.kind !== 'adopt') return { zone, wanted, plan };
   const changeGroups = plan.changeGroups.filter(({ actions }) => actions.some(({ kind }) => kind === 'adopt'));
   return { zone, wanted, plan: { ...plan, changeGroups } };
+}
+
+/** A takeover from another shard of this cluster leaves it the Services that our filters leave out. */
+function staysWithItsShard({ desired }: ZoneView<PlanZone>, { contents, owner }: DiffContext, name: string): boolean {
+  if (owner.settings.migrateFrom.length === 0) return false;
+  return contents
+    .ownedAt(name)
+    .some(
+      ({ isInherited, claim, service }) =>
+        isInherited && claim.cluster === owner.settings.cluster && desired.exclusion(service) === 'filtered',
+    );
 }

@@ -1,21 +1,23 @@
 import { THE_SERVICE, type CandidateRecord } from '../desired/candidate.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
-import { hostnameOfPooled, type HostnameSpec } from '../desired/hostname-spec.ts';
+import { isForPrivateZones, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { distinctSpecs, mergeCandidates, type WantedSet } from '../desired/merge.ts';
 import type { Notice } from '../desired/notice.ts';
 import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
+import type { ServiceState } from '../desired/service-state.ts';
 import { isAddressType, isGloballyRoutable } from '../dns/addresses.ts';
 import { isWithin, passesFilter } from '../dns/names.ts';
 import { isParkingCname } from '../dns/parked-name.ts';
 import { answersWithAddresses, isSameSlot, keyOf, srvTargetOf } from '../dns/record-set.ts';
 import type { ExistingOwners, HostnameArbiter } from '../ownership/hostname-arbiter.ts';
-import { ruleAgainst } from '../ownership/name-rules.ts';
-import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
+import { ruleAgainst, rulingOnStored } from '../ownership/name-rules.ts';
+import type { OwnedSet } from '../ownership/zone-contents.ts';
 import { decideForService, decideForSet, type DeletionContext, type DeletionDecision } from './deletion.ts';
 import { doubtfulServicesAt, keptSetsAt, mustWaitFor, withKeptSets, type NameInZone } from './doubtful-services.ts';
 import { existingOwnersIn } from './existing-owners.ts';
 import { NameAdmission } from './name-admission.ts';
-import type { Skip } from './plan.ts';
+import { isHeldOutsideDomains, OUTSIDE_DOMAINS, setsHeldOutsideDomains } from './outside-domains.ts';
+import type { Skip } from './skip.ts';
 import { withPublishedValues } from './predicted-sets.ts';
 import type { SrvIndex } from './srv-index.ts';
 import { EMPTY, nothingWantedAt, type WantedName } from './wanted-name.ts';
@@ -77,11 +79,12 @@ export class ZoneView<Zone extends PlanZone> {
     const lacksZone = isHome
       ? this.dependsOnUnreadZone(name) && this.admission.isContested(name)
       : route.chosen.some(isUnread) && this.isAsked(name);
-    const unreadHomes = doubtful.length > 0 ? this.homesOfStoredTargets(zone, at).filter(isUnread) : NONE;
+    const isOutsideDomains = isHome && contents.ownedAt(name).some((owned) => isHeldOutsideDomains(owned, at));
+    const mayKeep = doubtful.length > 0 || isOutsideDomains;
+    const unreadHomes = mayKeep ? this.homesOfStoredTargets(zone, at).filter(isUnread) : NONE;
     const isWaiting =
       lacksZone || hasUnreadTarget || unreadHomes.length > 0 || doubtful.some((state) => mustWaitFor(state, at));
-    const contentsOf = (target: string): ZoneContents | undefined => this.homeOfTarget(target, zone, name)?.contents;
-    const kept = doubtful.length > 0 && !isWaiting ? keptSetsAt(at, doubtful, contentsOf) : NONE;
+    const kept = mayKeep && !isWaiting ? this.keptSets(zone, at, doubtful) : NONE;
     const skips = this.heldSkips(at, isWaiting ? undefined : kept);
     const sets = isWaiting
       ? merged.filter((set) => !lacksZone && isOfServiceAlone(set, at))
@@ -121,6 +124,14 @@ export class ZoneView<Zone extends PlanZone> {
     };
   }
 
+  /** The stored values that no admitted candidate asks for, but that are still true. */
+  private keptSets(zone: Zone, at: NameInZone, doubtful: readonly ServiceState[]): WantedSet[] {
+    return withKeptSets(
+      setsHeldOutsideDomains(at, (target, namespace) => !this.isMissing(target, namespace, zone, at.name)),
+      keptSetsAt(at, doubtful, (target) => this.homeOfTarget(target, zone, at.name)?.contents),
+    );
+  }
+
   /** A pod's name can be in another zone than its Service's hostname, whose markers decide who may publish it. */
   private dependsOnUnreadZone(name: string): boolean {
     const isInUnreadZone = (it: string): boolean => this.router.routeOf(it).enclosing.some(isUnread);
@@ -134,13 +145,8 @@ export class ZoneView<Zone extends PlanZone> {
     const decision = decideForSet(owned, this.parts, now);
     if (decision.kind !== 'park') return decision;
     const { namespaceDomains } = this.desired.settings;
-    const isRefused = ruleAgainst(
-      hostnameOfPooled(key.name, key.type),
-      key.type,
-      namespaceOf(service),
-      namespaceDomains,
-    );
-    return mayPark && !isRefused ? decision : { kind: 'delete', reason: 'no longer wanted' };
+    const ruling = rulingOnStored(key, namespaceOf(service), namespaceDomains, this.parts.prune);
+    return mayPark && ruling === 'allowed' ? decision : { kind: 'delete', reason: 'no longer wanted' };
   }
 
   /** Whether some zone of this installation takes the candidate, leaving aside who else has its name. */
@@ -149,19 +155,18 @@ export class ZoneView<Zone extends PlanZone> {
     const isServed = ({ name: zoneName, contents }: Zone): boolean =>
       !contents || !delegationAbove(name, zoneName, contents);
     const isAllowed = recordTypes.includes(type) && !ruleAgainst(name, type, spec.service.namespace, namespaceDomains);
+    if (isForPrivateZones(spec, this.desired.settings)) return false;
     return isAllowed && this.router.routeOf(name).chosen.some(isServed);
   }
 
-  /** For a name that has no zone, or that the domain filters leave out. */
+  /** For a name that has no zone. Nothing is said about a domain that the filters leave out. */
   zonelessNotices(name: string): readonly Notice[] {
-    if (!passesFilter(name, this.desired.settings.domainFilter)) return this.filterNotices(name);
-    if (this.router.routeOf(name).chosen.length > 0) return NONE;
+    if (this.router.routeOf(name).chosen.length > 0 || !passesFilter(name, this.desired.settings.domainFilter))
+      return NONE;
     // Reverse zones are optional, and with --zone-visibility the other side's names are another installation's.
     const { zoneVisibility } = this.desired.settings;
     const isOurSide = ({ internal, config }: HostnameSpec): boolean =>
-      !zoneVisibility ||
-      internal === (zoneVisibility === 'private') ||
-      config.nameSets.every((it) => it.internal === internal);
+      zoneVisibility !== 'private' || internal || !config.nameSets.some((it) => it.internal);
     const expected = this.admission
       .admit(name)
       .candidates.filter(({ role, spec }) => role !== 'ptr' && isOurSide(spec));
@@ -169,17 +174,6 @@ export class ZoneView<Zone extends PlanZone> {
       service: service.key,
       kind: 'skipped',
       text: `no zone holds ${isWithin(name, hostname) ? hostname : name}, so it is not published; create the zone, or check the zone and domain filters.`,
-    }));
-  }
-
-  /** Nothing is said about a hostname that the filters leave wholly to another installation. */
-  private filterNotices(name: string): Notice[] {
-    const { domainFilter } = this.desired.settings;
-    const asked = this.desired.candidatesAt(name).filter(({ role, spec }) => role !== 'ptr' && !spec.isFilteredOut);
-    return distinctSpecs(asked).map(({ service, hostname }) => ({
-      service: service.key,
-      kind: 'skipped',
-      text: `${passesFilter(hostname, domainFilter) ? name : hostname} is skipped: --domain-filter or --exclude-domains leaves it out; use a name that they allow.`,
     }));
   }
 
@@ -246,13 +240,16 @@ export class ZoneView<Zone extends PlanZone> {
     return specs.map(({ service }) => ({ service: service.key, kind: 'skipped', text }));
   }
 
-  /** Reports the sets that are kept for a held Service. With no `kept`, none has been judged yet. */
-  private heldSkips({ name, contents }: NameInZone, kept: readonly WantedSet[] | undefined): Skip[] {
+  /** Reports the sets that are held. With no `kept`, none has been judged yet. */
+  private heldSkips(at: NameInZone, kept: readonly WantedSet[] | undefined): Skip[] {
     const skips: Skip[] = [];
-    for (const { key, service } of contents.ownedAt(name)) {
+    for (const owned of at.contents.ownedAt(at.name)) {
+      const { key, service } = owned;
       const decision = this.desired.heldState(service) && decideForService(service, this.parts);
       const isKept = kept?.some((set) => isSameSlot(set, key) && set.services.includes(service)) ?? true;
       if (decision?.kind === 'hold' && isKept) skips.push({ kind: 'held', service, key, reason: decision.reason });
+      else if (kept && isKept && isHeldOutsideDomains(owned, at))
+        skips.push({ kind: 'held', service, key, reason: OUTSIDE_DOMAINS });
     }
     return skips;
   }

@@ -129,15 +129,29 @@ describe('--namespace-domains', () => {
     expect(scene.notices).toContain('--namespace-domains gives the namespace data only');
   });
 
-  test.each([{}, { 'endpoints-type': 'HostPI' }])(
-    'takes back what a Service with %j published before the rule',
-    async (annotations) => {
-      const scene = await Scene.running();
-      scene.cluster.annotate(DB, annotations);
-      await scene.run({ 'namespace-domains': 'data=data.example.com' });
+  describe.each([{}, { 'endpoints-type': 'HostPI' }])('what a Service with %j published before the rule', (typed) => {
+    const MISTYPED = { 'namespace-domains': 'data=exmaple.com' };
+    let scene;
+    beforeEach(async () => {
+      scene = await Scene.running();
+      scene.cluster.annotate(DB, typed);
+    });
+
+    test('is held, and deleted with --prune', async () => {
+      expect(await scene.run(MISTYPED)).toEqual([]);
+      expect(scene.notices).toMatch(/--namespace-domains does not allow them.*--prune/);
+      await scene.run({ ...MISTYPED, prune: 'true' });
       expect(scene.zone.sets.size).toBe(0);
-    },
-  );
+    });
+
+    test('loses the address of a pod that moves, and gains none', async () => {
+      await scene.run(MISTYPED);
+      scene.move('db-0', '10.2.0.0');
+      await scene.writes();
+      expect([POD_0, POD_1, HOSTNAME].map((name) => scene.answer(name))).toEqual([[], ['10.1.0.1'], ['10.1.0.1']]);
+      expect(scene.values(SRV, 'SRV')).toEqual([`0 50 5432 ${POD_1}.`]);
+    });
+  });
 
   test('gives a hostname to the namespace that may use it, though another had it first', async () => {
     const scene = await Scene.running();
@@ -203,6 +217,18 @@ describe('after a cluster is rebuilt', () => {
     expect(scene.answer(HOSTNAME)).toEqual([...BOTH, '10.2.0.0']);
     expect(scene.notices).toMatch(/ A also holds values of our owner id .*--migrate-from-txt-owner=poddns-main/);
   });
+});
+
+test('a takeover from another shard of the cluster leaves it the Services that stay there', async () => {
+  const scene = new Scene();
+  scene.cluster.deploy('data/web', 1, { hostname: 'web.example.com', ttl: '60' });
+  await scene.run();
+  const takeover = { 'txt-owner-id': 'web', 'migrate-from-txt-owner': 'poddns-main' };
+  const writes = await scene.run({ ...takeover, 'annotation-filter': 'poddns/ttl=60', prune: 'true' });
+  const names = writes.flatMap(({ changes }) => changes.map(({ key }) => key.name));
+  expect(names.filter((name) => !name.endsWith('web.example.com'))).toEqual([]);
+  expect(scene.values('a-web.example.com', 'TXT')[0]).toContain('owner=poddns-web');
+  expect(scene.notices).toBe('');
 });
 
 test('a dead cluster that filled max-values leaves a live one its share of the set', async () => {

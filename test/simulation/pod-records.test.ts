@@ -86,3 +86,10 @@ test.each([
   await scene.run({ 'zone-visibility': visibility });
   expect([scene.records().length, scene.notices]).toEqual([4, '']);
 });
+
+test('the installation for public zones keeps an internal hostname out of them', async () => {
+  const scene = new Scene();
+  scene.cluster.annotate(DB, { 'internal-hostname': 'db.corp.example.com' });
+  await scene.run({ 'zone-visibility': 'public' });
+  expect([scene.records(), scene.notices]).toEqual([[`${SRV} SRV`, `${POD_0} A`, `${POD_1} A`, `${HOSTNAME} A`], '']);
+});

@@ -98,6 +98,21 @@ describe('--create-ptr', () => {
     expect(pointers(spec, flags)).toEqual([]);
   });
 
+  test("makes one for a balancer's address, but none for spec.externalIPs, which can be anybody's", () => {
+    const behind = (spec) => {
+      const objects = app({ pods: 1, annotations: { publish: 'pods' } });
+      const service = objects.find(({ kind }) => kind === 'Service');
+      service.spec = { ...service.spec, clusterIP: '10.96.0.1', type: 'LoadBalancer', ...spec };
+      service.status = { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } };
+      const { lines } = recordsOf(objects, { 'create-ptr': 'true' });
+      return [only(lines, 'A').length, only(lines, 'PTR').length];
+    };
+    expect([behind({}), behind({ externalIPs: ['192.0.2.2'] })]).toEqual([
+      [1, 1],
+      [1, 0],
+    ]);
+  });
+
   test('needs no reverse domain in --namespace-domains', () => {
     expect(pointers({}, { 'namespace-domains': 'data=example.com' })).toHaveLength(2);
   });

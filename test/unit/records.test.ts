@@ -228,7 +228,7 @@ describe('names', () => {
       'domain-filter': 'example.com',
     });
     expect(namesIn(lines)).toEqual(['kafka']);
-    expect(notices).toContain('kafka-0.elsewhere.org');
+    expect(notices).toBe('');
   });
 
   test('only names that can come back are lasting', () => {

@@ -143,7 +143,7 @@ test('few names are asked at once, and one that is dropped meanwhile is never as
 test("one user's limit costs only that user", async () => {
   const { resolver, settled } = start(only4(['192.0.2.1']));
   const answers = await settled(namesOf('a', RESOLVER_LIMITS.namesPerUser + 5));
-  expect(answers.filter(Boolean)).toHaveLength(RESOLVER_LIMITS.namesPerUser);
+  expect(answers.filter(Array.isArray)).toHaveLength(RESOLVER_LIMITS.namesPerUser);
   expect(resolver.problemsOf('a')).toEqual([expect.stringContaining('at most 1000 DNS names')]);
   expect([await settled([NAME], 'b'), resolver.problemsOf('b')]).toEqual([[['192.0.2.1']], []]);
 });
@@ -152,7 +152,7 @@ test('a user past the limit of all names is told when there is room', async () =
   const { ask, resolver, settled, state } = start(only4(['192.0.2.1']));
   const { names, namesPerUser } = RESOLVER_LIMITS;
   for (let it = 0; it < names / namesPerUser; it++) await settled(namesOf(`u${it}`, namesPerUser), `u${it}`);
-  expect(await settled([NAME], 'late')).toEqual([undefined]);
+  expect(await settled([NAME], 'late')).toEqual(['failed']);
   state.changed.clear();
   ask([], 'u0');
   expect([...state.changed]).toEqual(['late']);

@@ -56,6 +56,7 @@ export function permissionsFor(
     ...verbs('list watch', PODS),
     ...(writes ? verbs('create', EVENTS) : []),
     ...(writes && hasGates ? verbs('patch', PODS, { subresource: 'status' }) : []),
+    ...(writes && flags['allow-annotate-pods'] ? verbs('patch', PODS) : []),
     ...exposePermissions(flags['allow-expose']).filter(({ verb }) => writes || ['get', 'list', 'watch'].includes(verb)),
   ];
   const permissions = inEachNamespace(namespaced, flags);

@@ -9,7 +9,7 @@ import { Leadership } from '../../controller/leadership.ts';
 import type { Engine } from '../../controller/engine.ts';
 import { Metrics } from '../../controller/metrics.ts';
 import { PublishedConditions } from '../../controller/published-conditions.ts';
-import { ReadinessGates } from '../../controller/readiness-gates.ts';
+import { PodStatusWriter } from '../../controller/pod-status-writer.ts';
 import { ReplicaReadiness } from '../../controller/replica-readiness.ts';
 import { serveStatus, type Status } from '../../controller/status-server.ts';
 import { systemClock } from '../../base/clock.ts';
@@ -57,7 +57,7 @@ class Controller {
   });
   private engine: Engine | undefined;
   private recorder: EventRecorder | undefined;
-  private gates: ReadinessGates | undefined;
+  private podStatus: PodStatusWriter | undefined;
   private conditions: PublishedConditions | undefined;
   private replica: ReplicaReadiness | undefined;
   private server: Server | undefined;
@@ -101,7 +101,7 @@ class Controller {
       serviceAt,
       onError: ({ message }) => this.observer.logError(message),
     });
-    this.gates = new ReadinessGates(engine, api, this.leadership.mayWrite);
+    this.podStatus = new PodStatusWriter(engine, api, this.leadership.mayWrite);
     this.conditions = new PublishedConditions(engine, {
       api,
       mayWrite: this.leadership.mayWrite,
@@ -135,7 +135,7 @@ class Controller {
   async stop(): Promise<void> {
     this.cancelRepost?.();
     this.conditions?.stop();
-    this.gates?.stop();
+    this.podStatus?.stop();
     this.replica?.stop();
     await this.session.close();
     this.recorder?.stop();
@@ -172,7 +172,7 @@ class Controller {
 
   private lead(): void {
     this.observer.events = this.recorder;
-    this.gates?.noteTakeover();
+    this.podStatus?.noteTakeover();
     if (this.engine) this.postNotices(this.engine);
   }
 

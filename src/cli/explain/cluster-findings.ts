@@ -11,7 +11,7 @@ import type { ServiceState } from '../../desired/service-state.ts';
 import { noticeOfDoubt } from '../../desired/doubt.ts';
 import { sentenceOf } from '../../desired/notice.ts';
 import { ruleAgainst } from '../../ownership/name-rules.ts';
-import { hostnameOfPooled, isPooledRole, roleAskedFor, type HostnameSpec } from '../../desired/hostname-spec.ts';
+import { subjectNameOf, isPooledRole, roleAskedFor, type HostnameSpec } from '../../desired/hostname-spec.ts';
 import { EXTERNAL_DNS_PREFIXES } from '../../desired/settings.ts';
 import { UsageError } from '../../base/errors.ts';
 import { splitList } from '../../base/typed.ts';
@@ -158,7 +158,7 @@ export function podFinding(name: string, serviceStates: readonly ServiceState[])
   if (roles.length === 0 && !resolvedEndpoints.some(hasCandidate)) return undefined;
 
   const gathers = roles.some(isPooledRole);
-  const podName = roles.includes('pod-srv') ? hostnameOfPooled(name, 'SRV') : name;
+  const podName = roles.includes('pod-srv') ? subjectNameOf(name, 'SRV') : name;
   const isNamedSo = ({ endpoint, pod }: ResolvedEndpoint, spec: HostnameSpec): boolean =>
     namingOf(spec, endpoint, pod).names.some((it) => it.name === podName);
   const concerned = gathers

@@ -18,7 +18,7 @@ const CLEAN_UP_MS = 5000;
  * Tells pods that their names are live: by the condition `poddns/published` on each that lists it as a readiness gate,
  * and by annotations where the Service asks for those.
  */
-export class ReadinessGates {
+export class PodStatusWriter {
   private readonly names: LiveNames;
   private readonly patcher: PodPatcher;
   private readonly annotator: PodAnnotator;
