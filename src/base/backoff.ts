@@ -3,7 +3,7 @@ import { backoffMs, type Clock } from './clock.ts';
 export interface BackoffOptions<Attempt> {
   readonly firstMs: number;
   readonly longestMs: (attempt: Attempt) => number;
-  /** False for a command that must end, which tries each write once. */
+  /** False for a command that must end, in which a refused write waits for ever. */
   readonly retries: boolean;
   /** Whether two attempts would write the same thing. */
   readonly isSame: (left: Attempt, right: Attempt) => boolean;
@@ -57,7 +57,7 @@ export class Backoff<Attempt, Reason = string> {
   /** Ends the wait if the write now differs from the refused one, since that may be the fix. Returns whether it does. */
   expediteIfChanged(id: string, latest: Attempt): boolean {
     const refusal = this.refusals.get(id);
-    if (!refusal || !this.options.retries || this.options.isSame(refusal.attempt, latest)) return false;
+    if (!refusal || this.options.isSame(refusal.attempt, latest)) return false;
     this.refusals.set(id, { ...refusal, retryAt: -Infinity });
     return true;
   }

@@ -30,3 +30,7 @@ export function counted(count: number, noun: string): string {
 export function compareText(left: string, right: string): number {
   return left < right ? -1 : Number(left > right);
 }
+
+export function timeOf(secondsSince1970: number): string {
+  return new Date(secondsSince1970 * 1000).toISOString().replace('.000', '');
+}

@@ -87,7 +87,7 @@ export class BatchBisector {
 
   constructor(
     private readonly clock: Clock,
-    retries: boolean,
+    private readonly retries: boolean,
   ) {
     const longestMs = ({ priority }: ChangeGroup): number => LONGEST_RETRY_MS[priority];
     this.refused = new Backoff(clock, { firstMs: FIRST_RETRY_MS, longestMs, retries, isSame: isSameWrite });
@@ -164,7 +164,8 @@ export class BatchBisector {
     for (const [id, { reason }] of this.refused.entries()) {
       const latest = current(id);
       if (!latest) this.refused.forget(id);
-      else if (this.refused.expediteIfChanged(id, latest) && latest.priority !== 'bulk') reason.throttle = this.prompt;
+      else if (this.retries && this.refused.expediteIfChanged(id, latest) && latest.priority !== 'bulk')
+        reason.throttle = this.prompt;
     }
   }
 

@@ -47,7 +47,7 @@ export interface ObjectTemplate {
 
 export interface Wanted extends Pick<ObjectTemplate, 'kind' | 'name' | 'backends'> {
   readonly id: string;
-  readonly body: { readonly metadata: object } & Pick<RawObject, 'spec' | 'endpoints'>;
+  readonly body: { readonly metadata: { annotations?: Partial<Labels> } } & Pick<RawObject, 'spec' | 'endpoints'>;
   readonly digest: string;
 }
 
@@ -106,6 +106,10 @@ export function distinctLabel(text: string): string {
 
 export function annotationOn({ content }: Existing, annotation: keyof typeof ANNOTATIONS): string | undefined {
   return content.metadata?.annotations?.[ANNOTATIONS[annotation]];
+}
+
+export function nodePortsOf({ spec }: Pick<RawObject, 'spec'>): number[] {
+  return spec?.ports?.flatMap(({ nodePort }) => nodePort ?? []) ?? [];
 }
 
 function digestOf(text: string): string {

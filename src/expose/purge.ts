@@ -1,6 +1,8 @@
-import { someOf } from '../base/wording.ts';
+import { anyOf, someOf } from '../base/wording.ts';
 import type { Notice } from '../desired/notice.ts';
+import type { ServiceKey } from '../desired/objects.ts';
 import { passesFilter } from '../dns/names.ts';
+import { answersWithAddresses, type RecordType } from '../dns/record-set.ts';
 import { STAY } from '../plan/deletion.ts';
 import type { DesiredObjects, ReconcileContext } from './context.ts';
 import type { Inventory } from './inventory.ts';
@@ -13,19 +15,42 @@ import { asClause } from './optional-informer.ts';
 /** Takes the place of a Service's name in the notices of a purge. */
 export const PURGE_SUBJECT = 'purge';
 
-export function desiredInPurge({ objects, desired }: ReconcileContext, installation: Installation): DesiredObjects {
-  const hostnames = new Set(objects.flatMap((object) => annotationOn(object, 'hostnames')?.split(',') ?? []));
-  const remaining = [...hostnames].filter((name) => !passesFilter(name, desired.settings.domainFilter));
+export function desiredInPurge(key: ServiceKey, context: ReconcileContext, installation: Installation): DesiredObjects {
+  const reason = reasonToKeep(key, context);
   return {
     wanted: [],
     decideOn: (object) => {
       // Purging a dead cluster's records must not cost its successor, which has the same owner id, its balancers.
       if (!installation.anyCluster && annotationOn(object, 'cluster') !== installation.cluster) return STAY;
-      if (remaining.length === 0) return { kind: 'delete', reason: 'purged' };
-      const reason = `the domain filters leave out ${someOf(remaining)}, which may still lead here; to delete these too, widen the filters`;
-      return { kind: 'hold', reason };
+      return reason ? { kind: 'hold', reason } : { kind: 'delete', reason: 'purged' };
     },
   };
+}
+
+/** A name that outlives its balancer leads to whoever gets that address next. */
+function reasonToKeep(key: ServiceKey, { objects, desired, planning }: ReconcileContext): string | undefined {
+  const { domainFilter, recordTypes } = desired.settings;
+  if (!recordTypes.some(answersWithAddresses))
+    return 'no address record is purged; to delete these too, purge every record type';
+  const router = planning?.view.router;
+  const owned = (router?.zones ?? []).flatMap(({ contents }) =>
+    [...(contents?.namesMarkedFor(key) ?? [])].flatMap((name) => contents?.ownedAt(name) ?? []),
+  );
+  const addressSets = owned.flatMap((it) => (it.service === key && answersWithAddresses(it.key.type) ? it.key : []));
+  const typesLeft = new Set(addressSets.flatMap(({ type }) => (recordTypes.includes(type as RecordType) ? [] : type)));
+  if (typesLeft.size > 0)
+    return `no ${anyOf([...typesLeft])} record is purged, and one may still lead here; to delete these too, purge every record type`;
+
+  const hostnames = [...new Set(objects.flatMap((object) => annotationOn(object, 'hostnames')?.split(',') ?? []))];
+  const filteredOut = hostnames.filter((name) => !passesFilter(name, domainFilter));
+  if (filteredOut.length > 0)
+    return `the domain filters leave out ${someOf(filteredOut)}, which may still lead here; to delete these too, widen the filters`;
+  const unread = hostnames.filter((name) => {
+    const zones = router?.routeOf(name).chosen ?? [];
+    return zones.length === 0 || zones.some(({ contents }) => !contents);
+  });
+  if (unread.length === 0) return undefined;
+  return `no zone was read for ${someOf(unread)}, which may still lead here; check the provider's flags, or delete these with kubectl`;
 }
 
 /** A purge must not pass for complete when it could not look everywhere. */

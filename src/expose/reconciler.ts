@@ -17,13 +17,20 @@ import { Exposure } from './exposure.ts';
 import type { ZonePlanning } from './host-admission.ts';
 import { Inventory } from './inventory.ts';
 import { EVERY_WRITTEN_KIND, writtenKinds, type WrittenKind } from './kinds.ts';
-import { actionOf, planObjects, reportSkips, type ObjectPlan, type PlanInputs } from './object-plan.ts';
+import { NodePortIndex } from './node-ports.ts';
+import { actionOf, detailsOf, planObjects, reportSkips, type ObjectPlan, type PlanInputs } from './object-plan.ts';
 import { idOf, MANAGER, OwnerLabels, type Installation } from './objects.ts';
 import { desiredInPurge, PURGE_SUBJECT, PurgeReport } from './purge.ts';
 import { OnDemandInformers, trimGateway, trimStatefulSet } from './referenced-objects.ts';
 import { desiredResolvedSlices, mentions, resolveSlices } from './resolved.ts';
 import { Restrictions } from './restrictions.ts';
-import { Writer, type Task } from './writer.ts';
+import { NAME_TAKEN, Writer, type Task } from './writer.ts';
+
+/** For a Service that is published as if it had no `expose` annotation, although it has one. */
+const PREFIX_NOT_READ = {
+  kind: 'hold',
+  reason: 'expose has a prefix that is not read; check --annotation-prefix, or remove the annotation',
+} as const;
 
 const NO_PLAN: ObjectPlan = { tasks: [], skips: [], needsInspection: false };
 
@@ -59,6 +66,7 @@ export class ExposeReconciler implements Exposer {
   private listener!: ExposerListener;
   private readonly ownerLabels: OwnerLabels;
   private readonly inventory: Inventory;
+  private readonly nodePorts: NodePortIndex;
   private readonly gateways;
   private readonly statefulSets;
   private readonly writer: Writer | undefined;
@@ -87,6 +95,7 @@ export class ExposeReconciler implements Exposer {
       },
       onState: () => this.reviewAll(),
     }));
+    this.nodePorts = new NodePortIndex(inventory);
     const onDemand = { isClusterWide: namespaces.length === 0, onChange: (it: string) => this.markDependents(it) };
     this.gateways = new OnDemandInformers(environment, { ...onDemand, kind: 'Gateway', trim: trimGateway });
     this.statefulSets = new OnDemandInformers(environment, { ...onDemand, kind: 'StatefulSet', trim: trimStatefulSet });
@@ -111,7 +120,8 @@ export class ExposeReconciler implements Exposer {
     const service = this.options.source.service(key);
     const asks = service && (mentions(service, 'expose') || mentions(service, RESOLVE_IN_CLUSTER));
     if (asks || this.states.has(key)) this.mark(key);
-    this.markDependents(`Service ${key}`);
+    for (const dependency of [`Service ${key}`, ...this.nodePorts.update(key, service)])
+      this.markDependents(dependency);
   }
 
   review(names: ReadonlySet<string>, planning: ZonePlanning): void {
@@ -150,14 +160,12 @@ export class ExposeReconciler implements Exposer {
   }
 
   describe(key: ServiceKey): string[] {
-    const lines = new Map<string, string>();
-    for (const object of this.inventory.objectsOf(key)) {
+    const lines = this.inventory.objectsOf(key).map((object) => {
       const addresses = balancerAddresses(object).join(', ');
-      lines.set(object.id, `${addresses && ` at ${addresses}`}${object.isTerminating ? ' (being deleted)' : ''}`);
-    }
-    for (const { object, kind, reason } of this.planOf(key))
-      lines.set(object, `${lines.get(object) ?? ''} (${kind === 'skip' ? `skipped: ${reason}` : `to ${kind}`})`);
-    return [...lines].map((parts) => parts.join('')).sort(compareText);
+      const details = (object.isTerminating ? ['being deleted'] : detailsOf(object.content)).join('; ');
+      return `${object.id}${addresses && ` at ${addresses}`}${details && ` (${details})`}`;
+    });
+    return lines.sort(compareText);
   }
 
   startWriting(mayWrite: () => boolean): void {
@@ -239,8 +247,11 @@ export class ExposeReconciler implements Exposer {
     const context = this.contextOf(key, notices);
     const service = source.service(key);
     this.options.resolver.track(key, (answer) => {
-      const wanted = this.purgeReport ? this.desiredInPurge(context) : this.desiredFor(key, state, context, answer);
+      const wanted = this.purgeReport
+        ? this.desiredInPurge(key, context)
+        : this.desiredFor(key, state, context, answer);
       if (this.planning) state.plan = this.planAndAssign(key, wanted, context);
+      else this.reportTakenPorts(key, wanted.pods, context);
     });
     for (const problem of this.options.resolver.problemsOf(key)) context.notice('failed', problem);
     const options = desired.serviceState(key)?.config.expose;
@@ -297,9 +308,9 @@ export class ExposeReconciler implements Exposer {
     return isTaken;
   }
 
-  private desiredInPurge(context: ReconcileContext): Desired {
+  private desiredInPurge(key: ServiceKey, context: ReconcileContext): Desired {
     this.purgeReport?.noteObjects(context);
-    const purged = desiredInPurge(context, this.options.installation as Installation);
+    const purged = desiredInPurge(key, context, this.options.installation as Installation);
     return { pods: purged, resolved: purged, restrictionOf: () => undefined };
   }
 
@@ -328,6 +339,7 @@ export class ExposeReconciler implements Exposer {
       // No wrong flag, and no bad value elsewhere, can make this annotation seem absent.
       if (service && !mayAskToExpose(service, desired.settings))
         pods = wantNothing({ kind: 'delete', reason: 'annotation removed' });
+      else if (state && decision.kind === 'delete' && !this.options.prune) pods = wantNothing(PREFIX_NOT_READ);
     }
     const resolved = desiredResolvedSlices(service, slices, context, { answer, whenExcluded: decision });
     if (!service) return { pods, resolved, restrictionOf: () => undefined };
@@ -342,16 +354,29 @@ export class ExposeReconciler implements Exposer {
     return { pods, resolved, restrictionOf: (object) => restrictions.of(object) };
   }
 
+  /** For a command that reads no zones, and so plans no object. */
+  private reportTakenPorts(key: ServiceKey, { wanted }: DesiredObjects, context: ReconcileContext): void {
+    const skips = wanted.flatMap((it) => {
+      const obstacle = this.nodePorts.obstacleTo(it, namespaceOf(key), context.dependencies);
+      return obstacle ? { id: it.id, ...obstacle } : [];
+    });
+    reportSkips(skips, context);
+  }
+
   private planAndAssign(key: ServiceKey, desired: Desired, context: ReconcileContext): ObjectPlan {
     const { inventory, writer } = this;
     const namespace = namespaceOf(key);
     const plan = planObjects(key, context.objects, {
       ...desired,
-      isTaken: ({ kind, name }) => this.isTaken(kind, namespace, name, context.dependencies),
+      obstacleTo: (wanted, existing) =>
+        !existing && this.isTaken(wanted.kind, namespace, wanted.name, context.dependencies)
+          ? NAME_TAKEN
+          : this.nodePorts.obstacleTo(wanted, namespace, context.dependencies),
       isSettled: (existing, wanted) => writer?.isSettled(existing, wanted) ?? false,
       wasRefused: (id) => writer?.refusalOf(id) !== undefined,
     });
-    if (plan.needsInspection && !this.purgeReport) this.listener.evidence.inspect(key);
+    if (plan.needsInspection && !this.purgeReport && !context.desired.serviceState(key))
+      this.listener.evidence.inspect(key);
     const hasBackends = ({ wanted }: Task): boolean =>
       wanted?.backends.every((name) => inventory.get(idOf('Service', namespace, name))?.service === key) ?? true;
     writer?.assign(key, plan.tasks, hasBackends);

@@ -1,5 +1,5 @@
 import ipaddr from 'ipaddr.js';
-import { readSourceRangesAlone } from '../desired/annotations/expose-options.ts';
+import { effectiveSourceRanges, readSourceRangesAlone } from '../desired/annotations/expose-options.ts';
 import type { Service, Slice } from '../desired/objects.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import { parseAddress } from '../dns/addresses.ts';
@@ -62,10 +62,11 @@ export class Restrictions {
   }
 
   private ofBalancer(balancer: Existing): Restriction | undefined {
-    const { spec } = balancer.content;
+    const { spec, metadata } = balancer.content;
     if (spec?.type !== 'LoadBalancer') return undefined;
     const asked = readSourceRangesAlone(this.service, this.context.desired.settings);
-    const loadBalancerSourceRanges = narrowedRanges(spec.loadBalancerSourceRanges ?? [], asked);
+    const current = effectiveSourceRanges(spec.loadBalancerSourceRanges ?? [], metadata?.annotations ?? {});
+    const loadBalancerSourceRanges = narrowedRanges(current, asked);
     if (!loadBalancerSourceRanges) return undefined;
     return { kind: 'update', wanted: withFields(balancer, { spec: { ...spec, loadBalancerSourceRanges } }) };
   }

@@ -1,3 +1,4 @@
+import { timeOf } from '../base/wording.ts';
 import { isLegalName } from '../dns/names.ts';
 import { parkedTargetOf } from '../dns/parked-name.ts';
 import { answersWithAddresses, recordSet, type RecordSet, type SetKey } from '../dns/record-set.ts';
@@ -129,5 +130,5 @@ function writeParked(
 }
 
 function describe({ until }: Park): string {
-  return `parked until ${new Date(until * 1000).toISOString().replace('.000', '')}`;
+  return `parked until ${timeOf(until)}`;
 }

@@ -134,6 +134,17 @@ describe('options', () => {
     expect(passing(key, ['example.com/'])).toContain('not allowed');
   });
 
+  test.each([
+    ['Staff only - sign in', ''],
+    ['a"; return 200; #', 'whose value is not allowed'],
+    ['a\nb', 'whose value is not allowed'],
+  ])('an nginx value %j is passed on by default only if it is plain text', (realm, fault) => {
+    const key = 'nginx.ingress.kubernetes.io/auth-realm';
+    const options = { expose: 'Ingress', 'expose-annotations': JSON.stringify({ [key]: realm }) };
+    expect(read(options).faults).toEqual(fault && expect.stringContaining(fault));
+    expect(read(options, { prefixes: [key] }).faults).toBe('');
+  });
+
   test('a route among several ports must be told which', () => {
     expect(read(route, { serviceSpec: twoPorts }).faults).toContain('sql (3306) or debug (80)');
     expect(read({ ...route, 'expose-ports': '80' }, { serviceSpec: twoPorts }).expose.ports).toMatchObject([
@@ -199,9 +210,12 @@ describe('with manifests, and no cluster to reach', () => {
     [
       'expose-http-host',
       [
-        'EndpointSlice default/worker-worker-?-ipv4',
-        'HTTPRoute default/worker-worker-?',
-        'Service default/worker-worker-?',
+        'EndpointSlice default/worker-worker-?0-ipv4',
+        'EndpointSlice default/worker-worker-?1-ipv4',
+        'HTTPRoute default/worker-worker-?0',
+        'HTTPRoute default/worker-worker-?1',
+        'Service default/worker-worker-?0',
+        'Service default/worker-worker-?1',
       ],
     ],
     ['expose-load-balancer', ['Service default/mongo-mongo-0', 'Service default/mongo-mongo-1']],
@@ -210,6 +224,13 @@ describe('with manifests, and no cluster to reach', () => {
     expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringMatching(/^Pods are predicted.*\n$/) });
     expect(JSON.parse(stdout).objects).toMatchObject(
       objects.map((object) => ({ action: 'create', object, predicted: true })),
+    );
+  });
+
+  test('diff predicts pinned node ports', async () => {
+    const { stdout } = await run('diff', '-f', 'docs/examples/kafka-node-ports.yaml');
+    expect(JSON.parse(stdout).objects.map(({ reason }) => reason)).toEqual(
+      [31000, 31001, 31002].map((port) => `node port ${port}`),
     );
   });
 

@@ -56,6 +56,16 @@ test('a misspelled poddns/expose is not a removed one', async () => {
   expect(await it.names()).toEqual(['db-db-0']);
 });
 
+test('a forgotten --annotation-prefix does not delete the objects', async () => {
+  const it = await scene('prefix', 'NodePort');
+  await it.deploy({ 'dns.example.com/expose': 'NodePort' }, { replicas: 1 });
+  await it.command('sync', '--annotation-prefix=dns.example.com/');
+  expect((await it.command('sync')).stderr).toMatch(/keeping Service prefix\/db-db-0.*--annotation-prefix/);
+  expect(await it.names()).toEqual(['db-db-0']);
+  await it.command('sync', '--prune');
+  expect(await it.names()).toEqual([]);
+});
+
 test('a pod with a bad annotation gets nothing new, and an endpoint whose Pod is gone loses its slice', async () => {
   const it = await scene('pods', 'NodePort');
   await it.deployService({ 'poddns/expose': 'NodePort' });
@@ -123,4 +133,58 @@ test("a Gateway's address is checked in doubt, and no name waits for an API that
   await isParked(name);
   await kubelet.movePod('gateway', 'db-0');
   await slicesHold(it, []);
+});
+
+test("a misspelled setting, or another pod's bad target, does not stop a slice from following its pod", async () => {
+  const it = await scene('setting', 'LoadBalancer');
+  await it.deployService({ 'poddns/expose': 'LoadBalancer' });
+  const [first, second] = [await it.addPod('db-0'), await it.addPod('db-1')];
+  const poddns = await it.run();
+  await slicesHold(it, [first, second]);
+  await it.annotate({ 'poddns/tll': '60' });
+  await cluster.api.patch(it.path('pods', 'db-0'), { metadata: { annotations: { 'poddns/target': '1.2.3' } } });
+  await poddns.logged('poddns/tll');
+  await poddns.logged('"1.2.3"');
+
+  await it.removePod('db-1');
+  await slicesHold(it, [first, await it.addPod('db-1')]);
+  await it.annotate({ 'poddns/expose-source-ranges': '10.0.0.0/8' });
+  await rangesBecome(it, ['10.0.0.0/8']);
+  await it.annotate({ 'poddns/expose': null });
+  await hasNames(it, []);
+});
+
+test.each([
+  ['left-typo', { 'poddns/pod-name': '{nonsense}' }, []],
+  ['left-held', {}, ['--label-filter=a=b']],
+])('%s: a slice loses an address that went to another pod while poddns was down', async (namespace, doubt, flags) => {
+  const it = await scene(namespace, 'Ingress');
+  const [first, second] = (await it.deploy({ 'poddns/expose': 'Ingress' })).map(({ status }) => status.podIP);
+  await it.command('sync');
+  await slicesHold(it, [first, second]);
+  await it.annotate(doubt);
+  await kubelet.movePod(namespace, 'db-0');
+  await kubelet.movePod(namespace, 'db-1', first);
+  await eventually(async () => {
+    const { items } = await cluster.api.get(`${it.path('endpointslices')}?labelSelector=kubernetes.io/service-name=db`);
+    expect(items[0].endpoints.find(({ hostname }) => hostname === 'db-1').addresses).toEqual([first]);
+  });
+  await it.command('sync', ...flags);
+  expect(await it.names('endpointslices')).toEqual([]);
+  expect(await it.names('ingresses')).toEqual(['db-pods']);
+});
+
+test('source ranges that are passed on as an annotation are narrowed too, and never widened', async () => {
+  const it = await scene('annotated', 'LoadBalancer');
+  const passing = (ranges) => ({
+    'poddns/expose-annotations': `service.beta.kubernetes.io/load-balancer-source-ranges: ${ranges}`,
+  });
+  await it.deploy({ 'poddns/expose': 'LoadBalancer', ...passing('10.0.0.0/8') }, { replicas: 1 });
+  await it.command('sync');
+  await it.annotate({ 'poddns/pod-name': '{nonsense}', 'poddns/expose-source-ranges': '0.0.0.0/0' });
+  await it.command('sync');
+  await rangesBecome(it, undefined);
+  await it.annotate({ 'poddns/expose-source-ranges': null, ...passing('10.1.0.0/16') });
+  await it.command('sync');
+  await rangesBecome(it, ['10.1.0.0/16']);
 });

@@ -1,7 +1,6 @@
 import { exposePermissions } from '../../src/expose/kinds.ts';
 import { groupOf } from '../../src/kube/api.ts';
 import { installGatewayApi } from '../lab/gateway-api.ts';
-import { runPoddns } from '../lab/poddns.ts';
 import { freePort } from '../lab/process.ts';
 import { answers, bind, cluster, hasNames, isParked, kubelet, scene, stalled } from '../support/expose-lab.ts';
 import { eventually } from '../support/scene.ts';
@@ -91,9 +90,7 @@ test("NodePort: a Deployment's pods with long names get their node's address and
     ]);
   }
   expect(await it.command('diff')).toMatchObject({ code: 0, stderr: '' });
-  expect((await runPoddns(['records', '--namespace=ports', '--allow-expose=NodePort'], it.options)).stdout).toContain(
-    targets[0],
-  );
+  expect((await it.records()).stdout).toContain(targets[0]);
 });
 
 test('a published Service moves from kind to kind, and its pod addresses go at once', async () => {

@@ -1,4 +1,4 @@
-import { answers, bind, cluster, hasNames, scene, slicesHold } from '../support/expose-lab.ts';
+import { answers, bind, cluster, hasNames, isParked, kubelet, scene, slicesHold } from '../support/expose-lab.ts';
 import { eventually } from '../support/scene.ts';
 
 // A pod whose name comes back finds its balancer and its node port again.
@@ -25,6 +25,9 @@ test("an operator's pod keeps its Service for the linger, also through a restart
   await slicesHold(it, []);
   await hasNames(it, ['db-db-0', 'db-primary']);
   for (const name of await it.names()) await eventually(async () => expect(await deadlineOf(it, name)).toBeDefined());
+  expect((await it.command('explain', 'operator/db', '--linger=10m')).stdout).toMatch(
+    /db-db-0 at 198.51.100.50 .*its pod is away, kept until 2/,
+  );
   const versions = await it.versions();
   await poddns.stop('SIGKILL');
   expect(await it.command('sync', '--linger=1h')).toMatchObject({ code: 0 });
@@ -69,8 +72,21 @@ test('node ports are pinned to a base plus the ordinal, and a taken one costs on
       'SRV',
     );
   const poddns = await it.run();
-  await poddns.logged(/cannot write Service pinned\/db-db-1.*30011.*already allocated/);
+  await poddns.logged(
+    /cannot write Service pinned\/db-db-1: the node port 30011 is taken by the Service pinned\/theirs/,
+  );
   await srvHas({ 0: 30010, 2: 30012 });
+  expect(await it.command('diff')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/! Service pinned\/db-db-1 .*30011 is taken/),
+  });
+  expect((await it.command('explain', 'pinned/db')).stdout).toMatch(
+    /db-db-0 \(node port 30010\)[^]*db-db-1: skipped.*30011 is taken/,
+  );
+  expect(await it.records()).toMatchObject({
+    stdout: expect.stringContaining('0 50 30012 db-2.'),
+    stderr: expect.stringContaining('30011 is taken'),
+  });
   await cluster.api.delete(it.path('services', 'theirs'));
   await srvHas({ 0: 30010, 1: 30011, 2: 30012 });
 
@@ -88,4 +104,59 @@ test('node ports are pinned to a base plus the ordinal, and a taken one costs on
 
   await it.addPod('nameless');
   await poddns.logged(/Kubernetes chooses the node ports of nameless/);
+});
+
+test('a port taken in a namespace that is not read is a notice too, and sync still narrows source ranges', async () => {
+  const [it, elsewhere] = [await scene('unseen', 'LoadBalancer'), await scene('elsewhere', '')];
+  const spec = { type: 'NodePort', ports: [{ port: 1, nodePort: 30030 }] };
+  await cluster.api.post(elsewhere.path('services'), { metadata: { name: 'theirs' }, spec });
+  await it.deploy({ 'poddns/expose': 'LoadBalancer', 'poddns/expose-node-ports': '30040' }, { replicas: 1 });
+  expect((await it.command('diff')).stdout).toMatch(/\+ Service unseen\/db-db-0 +node port 30040/);
+  await it.command('sync');
+  await it.annotate({ 'poddns/expose-node-ports': '30030', 'poddns/expose-source-ranges': '10.0.0.0/8' });
+  expect((await it.command('sync')).stderr).toMatch(/cannot write Service unseen\/db-db-0.*30030.*already allocated/);
+  expect((await it.get('services', 'db-db-0')).spec).toMatchObject({
+    ports: [{ nodePort: 30040 }],
+    loadBalancerSourceRanges: ['10.0.0.0/8'],
+  });
+});
+
+test('one sync moves the base onto ports that the pods themselves give up', async () => {
+  const it = await scene('shifted', 'NodePort');
+  await it.deploy({ 'poddns/expose': 'NodePort', 'poddns/expose-node-ports': '30050' }, { replicas: 3 });
+  await it.command('sync');
+  await it.annotate({ 'poddns/expose-node-ports': '30051' });
+  expect(await it.command('sync')).toMatchObject({ code: 0, stderr: '' });
+  expect((await it.ours('services')).map(({ spec }) => spec.ports[0].nodePort)).toEqual([30051, 30052, 30053]);
+});
+
+test("a pod with a StatefulSet's label but no StatefulSet keeps its node port, and is told it again", async () => {
+  const it = await scene('labelled', 'NodePort');
+  await it.deployService({ 'poddns/expose': 'NodePort', 'poddns/annotate-pods': 'true' });
+  const name = `db-0.${it.hostname}`;
+  const start = async () => {
+    await it.addPod('db-0', {}, { 'statefulset.kubernetes.io/pod-name': 'db-0' });
+    await hasNames(it, ['db-db-0']);
+    return identityOf(it, 'db-db-0');
+  };
+  const isTold = (port) =>
+    eventually(async () => {
+      const { metadata, spec } = await it.get('pods', 'db-0');
+      expect(metadata.annotations).toMatchObject({
+        'status.poddns/name': name,
+        'status.poddns/address': kubelet.nodes.find((node) => node.name === spec.nodeName).externalIP,
+        'status.poddns/port-main': String(port),
+      });
+    });
+  const flags = ['--linger=10m', '--allow-annotate-pods'];
+  await it.run(...flags);
+  const [uid, port] = await start();
+  await isTold(port);
+  expect((await it.command('explain', name, ...flags)).stdout).toContain(`status.poddns/port-main: ${port}\n`);
+
+  await it.removePod('db-0');
+  await isParked(name);
+  await eventually(async () => expect(await deadlineOf(it, 'db-db-0')).toBeDefined());
+  expect(await start()).toEqual([uid, port]);
+  await isTold(port);
 });

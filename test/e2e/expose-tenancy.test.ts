@@ -103,3 +103,38 @@ test('purge removes the objects with no --allow-expose, or says what remains', a
   expect(await purge(it.options)).toMatchObject({ code: 0, stderr: '' });
   await eventually(async () => expect(await it.names()).toEqual([]));
 });
+
+test('a purge that leaves address records leaves the balancers that they lead to', async () => {
+  const it = await scene('partly', 'LoadBalancer');
+  await it.deploy({ 'poddns/expose': 'LoadBalancer' }, { replicas: 1 });
+  await it.command('sync');
+  const leavesIt = async (reason, ...flags) => {
+    const { stdout } = await it.command('purge', '--yes', ...flags);
+    expect(await it.names()).toEqual(['db-db-0']);
+    expect(stdout).toMatch(new RegExp(`! Service partly/db-db-0 .*${reason}`));
+  };
+  await leavesIt('no address record is purged', '--managed-record-types=SRV,TXT');
+  await it.giveAddress('services', 'db-db-0', { ip: '198.51.100.60' });
+  await it.command('sync');
+  await leavesIt('no A record is purged', '--exclude-record-types=A');
+  await leavesIt('no zone was read for partly.example.com', '--zone-id-filter=example.net');
+  expect(await bind.query(`db-0.${it.hostname}`)).toEqual(['198.51.100.60']);
+
+  await it.command('purge', '--yes', '--exclude-record-types=AAAA');
+  await hasNames(it, []);
+});
+
+test.each([
+  ['lost-typo', { 'poddns/pod-name': '{nonsense}' }],
+  ['lost-held', { 'poddns/controller': 'another' }],
+])('%s: a Service in doubt stops routing a host that another namespace has published', async (namespace, doubt) => {
+  const [it, next] = [await scene(namespace, 'Ingress'), await scene(`${namespace}-next`, 'Ingress')];
+  const host = `db-0.${it.hostname}`;
+  await it.deploy({ 'poddns/expose': 'Ingress' }, { replicas: 1 });
+  await it.run(`--namespace=${namespace}-next`);
+  await ingressRoutes(it, [host]);
+  await it.annotate({ ...doubt, 'poddns/hostname': `moved.${it.hostname}` });
+  const [pod] = await next.deploy({ 'poddns/hostname': it.hostname }, { replicas: 1 });
+  await answers(host, [pod.status.podIP]);
+  await ingressRoutes(it, ['no-pods.invalid']);
+});

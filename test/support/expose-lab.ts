@@ -53,7 +53,9 @@ export async function scene(namespace, allow) {
     ),
     ...more,
   ];
-  const ours = async (resource) => (await cluster.api.get(`${path(resource)}?labelSelector=poddns/owner`)).items;
+  // The slice controller copies a Service's labels to its own slices.
+  const selector = 'poddns/owner,endpointslice.kubernetes.io/managed-by!=endpointslice-controller.k8s.io';
+  const ours = async (resource) => (await cluster.api.get(`${path(resource)}?labelSelector=${selector}`)).items;
   return {
     hostname,
     path,
@@ -64,6 +66,9 @@ export async function scene(namespace, allow) {
       (await ours(resource)).map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`),
     get: (resource, name) => cluster.api.get(path(resource, name)),
     command: (name, ...more) => runPoddns([name, ...flags(more)], options),
+    /** For a command that reads only the cluster. */
+    records: (...more) =>
+      runPoddns(['records', `--namespace=${namespace}`, `--allow-expose=${allow}`, ...more], options),
     async run(...more) {
       const poddns = await startPoddns(flags(more), options);
       running.push(poddns);
@@ -91,10 +96,10 @@ export async function scene(namespace, allow) {
       await cluster.apply([workload({ name: 'db', namespace, annotations: all })[0]]);
     },
     /** Returns the pod's address. */
-    async addPod(name, spec = {}) {
+    async addPod(name, spec = {}, labels = {}) {
       const containers = [{ name: 'db', image: 'registry.example.com/never-pulled' }];
       await cluster.api.post(path('pods'), {
-        metadata: { name, labels: { app: 'db' } },
+        metadata: { name, labels: { app: 'db', ...labels } },
         spec: { containers, ...spec },
       });
       let address;

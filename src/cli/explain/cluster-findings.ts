@@ -138,10 +138,18 @@ function describeReadiness({ endpoint: { ready, serving = ready }, candidates }:
   return `${state}, but published because of ${setting}`;
 }
 
+/** What `poddns/annotate-pods` tells the pod. */
+function annotationFacts({ advertised }: ResolvedEndpoint): string[] {
+  if (!advertised) return [];
+  const pending = advertised.isWritten ? '' : ' (run writes it once the name is live)';
+  return Object.entries(advertised.annotations).map(([key, value]) => `  ${key}: ${value}${pending}`);
+}
+
 export function endpointFacts(resolvedEndpoints: readonly ResolvedEndpoint[]): string[] {
   return sortedBy(resolvedEndpoints, ({ endpoint }) => nameOrderOf(endpoint.podName ?? endpoint.address)).flatMap(
     (resolvedEndpoint) => [
       describeEndpoint(resolvedEndpoint),
+      ...annotationFacts(resolvedEndpoint),
       ...new Set(noticesOfEndpoint(resolvedEndpoint).map(({ text }) => `  ${text}`)),
     ],
   );

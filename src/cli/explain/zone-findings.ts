@@ -1,3 +1,4 @@
+import { timeOf } from '../../base/wording.ts';
 import type { Engine } from '../../controller/engine.ts';
 import type { ManagedZone } from '../../controller/managed-zone.ts';
 import { passesFilter } from '../../dns/names.ts';
@@ -35,10 +36,6 @@ function describeAbsence(decisions: Iterable<DeletionDecision> = []): string {
   const parking = [...decisions].find((it) => it.kind === 'park');
   if (!parking) return 'nothing';
   return `parked while its pod is away, and deleted if the pod is not back by ${timeOf(parking.until)}`;
-}
-
-function timeOf(secondsSince1970: number): string {
-  return new Date(secondsSince1970 * 1000).toISOString().replace('.000', '');
 }
 
 /** For each zone that should hold the name or still does: what is wanted there, who owns it, and what is stored. */

@@ -132,7 +132,14 @@ export function readSourceRangesAlone(service: Service, { annotationPrefixes }: 
   const reader = new AnnotationReader(service.annotations, annotationPrefixes);
   reader.rejectUnknownKeys(EXPOSE_KEYS);
   const ranges = readSourceRanges(reader, service, 'LoadBalancer');
-  return reader.hasFault('expose-source-ranges') ? [] : ranges;
+  if (reader.hasFault('expose-source-ranges')) return [];
+  return effectiveSourceRanges(ranges, parseTextMap(reader.text('expose-annotations') ?? '') ?? {});
+}
+
+/** The ranges that a balancer enforces. Kubernetes reads the annotation only if the field is empty. */
+export function effectiveSourceRanges(field: readonly string[], annotations: Labels): readonly string[] {
+  const annotated = annotations[SOURCE_RANGES_ANNOTATION]?.split(',').map((it) => it.trim());
+  return field.length > 0 ? field : (annotated?.filter(Boolean) ?? []);
 }
 
 /** It needs no hostname, so it is read apart from the rest. */
@@ -209,8 +216,7 @@ function readSourceRanges(reader: AnnotationReader, service: Service, kind: Expo
     return parseAddress(network.toString()) === address ? range : undefined;
   };
   const asked = reader.list('expose-source-ranges', parse, 'networks such as 192.0.2.0/24, or single addresses');
-  const annotated = service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',').map((it) => it.trim());
-  const own = service.sourceRanges.length > 0 ? service.sourceRanges : (annotated?.filter(Boolean) ?? []);
+  const own = effectiveSourceRanges(service.sourceRanges, service.annotations);
   if (own.length > 0 && kind !== 'LoadBalancer')
     reader.fault(
       'expose-source-ranges',
@@ -224,7 +230,7 @@ function readAnnotations(reader: AnnotationReader, kind: ExposeKind, settings: R
   const key = 'expose-annotations';
   const annotations = reader.value(key, parseTextMap, 'one "key: value" a line, or a JSON object of strings') ?? {};
   const reserved = [...annotationPrefixes, ...EXTERNAL_DNS_PREFIXES, ...LEGACY_NAME_KEYS, STATE_PREFIX];
-  for (const name of Object.keys(annotations)) {
+  for (const [name, value] of Object.entries(annotations)) {
     if (!QUALIFIED_NAME.test(name)) reader.reject(key, name, 'annotation keys such as example.com/key');
     else if (reserved.some((start) => name.startsWith(start)))
       reader.fault(
@@ -232,11 +238,13 @@ function readAnnotations(reader: AnnotationReader, kind: ExposeKind, settings: R
         `${reader.fullName(key)} passes on ${quoted(name)}, but only this Service may ask for DNS records; remove that key`,
       );
     // Dropping only that key could open the route without its authentication, so the whole Service waits.
-    else if (isRouted(kind) && !mayPassToRoute(name, exposeAnnotationPrefixes))
+    else if (isRouted(kind) && !mayPassToRoute(name, value, exposeAnnotationPrefixes)) {
+      const refused = mayPassToRoute(name, '', exposeAnnotationPrefixes) ? 'whose value' : 'which';
       reader.fault(
         key,
-        `${reader.fullName(key)} passes on ${quoted(name)}, which is not allowed on ${kind} objects; remove that key, or have the administrator add it to --expose-annotation-prefixes`,
+        `${reader.fullName(key)} passes on ${quoted(name)}, ${refused} is not allowed on ${kind} objects; remove that key, or have the administrator add it to --expose-annotation-prefixes`,
       );
+    }
   }
   return annotations;
 }

@@ -3,6 +3,10 @@
 /** In `--expose-annotation-prefixes`, this entry stands for the default list. */
 const DEFAULT_ENTRY = 'default';
 
+const NGINX = 'nginx.ingress.kubernetes.io/';
+/** ingress-nginx copies values such as `auth-realm` into its configuration, and can be set not to validate them. */
+const NGINX_SYNTAX = /["\\;{}$\r\n]/;
+
 /**
  * None of these adds a host, or takes text that the proxy runs as configuration. They are whole keys, because a safe
  * key can be the start of an unsafe one: Traefik's `router.tls.domains` asks for a certificate for any host.
@@ -10,7 +14,7 @@ const DEFAULT_ENTRY = 'default';
 const DEFAULT_KEYS = {
   // Left out: `server-alias` and `from-to-www-redirect` add hosts, and `canary` joins another Ingress's host. The
   // snippets are configuration, and keys that take a URL or a pattern, such as `auth-url`, have been used to inject it.
-  'nginx.ingress.kubernetes.io/': `
+  [NGINX]: `
     allowlist-source-range denylist-source-range whitelist-source-range
     auth-type auth-realm auth-secret auth-secret-type auth-tls-secret auth-tls-verify-client auth-tls-verify-depth
     backend-protocol service-upstream ssl-passthrough ssl-redirect force-ssl-redirect
@@ -39,8 +43,9 @@ export const DEFAULT_ROUTE_ANNOTATIONS: ReadonlySet<string> = new Set(
 );
 
 /** `prefixes` are the values of `--expose-annotation-prefixes`. */
-export function mayPassToRoute(key: string, prefixes: readonly string[]): boolean {
+export function mayPassToRoute(key: string, value: string, prefixes: readonly string[]): boolean {
+  const isDefault = DEFAULT_ROUTE_ANNOTATIONS.has(key) && !(key.startsWith(NGINX) && NGINX_SYNTAX.test(value.trim()));
   return (prefixes.length > 0 ? prefixes : [DEFAULT_ENTRY]).some((prefix) =>
-    prefix === DEFAULT_ENTRY ? DEFAULT_ROUTE_ANNOTATIONS.has(key) : key.startsWith(prefix),
+    prefix === DEFAULT_ENTRY ? isDefault : key.startsWith(prefix),
   );
 }
