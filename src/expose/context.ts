@@ -1,10 +1,13 @@
 import type { DesiredState } from '../desired/desired-state.ts';
 import type { NoticeKind } from '../desired/notice.ts';
 import type { ServiceDecision } from '../plan/deletion.ts';
-import type { ZonePlanning } from './host-admission.ts';
+import type { Planning } from '../plan/round.ts';
+import type { PlanZone } from '../plan/zones.ts';
 import type { Inventory } from './inventory.ts';
 import type { Existing, OwnerLabels, Wanted } from './objects.ts';
 import type { Gateway, Lookup, StatefulSet } from './referenced-objects.ts';
+
+export type ZonePlanning = Planning<PlanZone>;
 
 /** The objects that one annotation of one Service asks for. */
 export interface DesiredObjects {

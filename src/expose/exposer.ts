@@ -1,7 +1,7 @@
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey, Slice, ExternalEndpoint } from '../desired/objects.ts';
 import type { Evidence } from '../plan/deletion.ts';
-import type { ZonePlanning } from './host-admission.ts';
+import type { ZonePlanning } from './context.ts';
 
 /** A change to a Kubernetes object that poddns keeps, as a person reads it. */
 export interface ObjectAction {

@@ -5,13 +5,11 @@ import { parentOf, passesFilter } from '../dns/names.ts';
 import { answersWithAddresses } from '../dns/record-set.ts';
 import { ruleAgainst } from '../ownership/name-rules.ts';
 import { diffName } from '../plan/differ.ts';
-import { diffContextOf, type Planning } from '../plan/round.ts';
+import { diffContextOf } from '../plan/round.ts';
 import { delegationAbove, type PlanZone } from '../plan/zones.ts';
-import type { ReconcileContext } from './context.ts';
+import type { ReconcileContext, ZonePlanning } from './context.ts';
 
 // A host is routed only if the Service may publish that name. The rules are those of the records.
-
-export type ZonePlanning = Planning<PlanZone>;
 
 /**
  * `refused` closes an existing route. `unverified` opens none but closes none, because a wrong filter or a provider's
