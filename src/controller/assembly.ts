@@ -71,11 +71,14 @@ export interface ZoneAccess extends Pick<EngineParts, 'owner' | 'observer' | 'in
 /** The whole pipeline, not yet started. */
 export async function assembleEngine(config: Config, cluster: ClusterAccess, zones: ZoneAccess): Promise<Engine> {
   const { provider, client, ...rest } = zones;
+  // A replica that starts later would have no parked or held records. Exposing objects are shared, so they still
+  // linger, and still need `--prune`.
+  const { isPerReplica = false } = provider.capabilities;
+  const records = { ...config.records, neverParks: isPerReplica };
   return new Engine({
-    ...(await assemblePublisher(config, cluster, zones.owner)),
+    ...(await assemblePublisher({ ...config, records }, cluster, zones.owner)),
     ...rest,
     providerClient: new ProviderClient(provider, { ...client, clock: cluster.clock }),
-    // A new replica would not have the held records. Exposing objects are shared, so they still need `--prune`.
-    settings: provider.capabilities.isPerReplica ? { ...config.plan, prune: true } : config.plan,
+    settings: isPerReplica ? { ...config.plan, prune: true } : config.plan,
   });
 }

@@ -226,6 +226,7 @@ export class Publisher implements Evidence {
       desired.forgetDeleted(key);
       this.onChange(key);
     };
-    this.deleted.set(key, clock.after(Math.min(DELETED_SERVICE_LINGER_MS, before.config.lingerMs), forget));
+    const holdMs = desired.settings.neverParks ? 0 : Math.min(DELETED_SERVICE_LINGER_MS, before.config.lingerMs);
+    this.deleted.set(key, clock.after(holdMs, forget));
   }
 }

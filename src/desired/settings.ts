@@ -31,6 +31,8 @@ export interface RecordSettings {
   readonly maxValues: number;
   readonly maxRecords: number;
   readonly lingerMs: number;
+  /** No name outlasts its pod or its Service, whatever the linger. Exposing objects still do. */
+  readonly neverParks?: boolean;
   readonly publishHostIp: boolean;
   readonly alwaysPublishNotReady: boolean;
   readonly clusterName: string | undefined;

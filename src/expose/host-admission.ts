@@ -1,6 +1,6 @@
 import type { HostnameSpec } from '../desired/hostname-spec.ts';
 import type { WantedSet } from '../desired/merge.ts';
-import { namespaceOf, type Service } from '../desired/objects.ts';
+import { namespaceOf, type Service, type ServiceKey } from '../desired/objects.ts';
 import { parentOf, passesFilter } from '../dns/names.ts';
 import { answersWithAddresses } from '../dns/record-set.ts';
 import { ruleAgainst } from '../ownership/name-rules.ts';
@@ -67,7 +67,10 @@ function conflictIn(
   const { view } = planning;
   const present = contents.at(name).filter(({ type }) => answersWithAddresses(type));
   const holders = present.map((set) => contents.ownedSetOf(set)?.service);
-  if (holders.every((holder) => holder && namespaceOf(holder) === service.namespace)) return undefined;
+  // In a replica's own zone, a record gives its namespace no right to the name.
+  const isNoRival = (holder: ServiceKey | undefined): boolean =>
+    holder !== undefined && (view.router.isPerReplica || namespaceOf(holder) === service.namespace);
+  if (holders.every(isNoRival)) return undefined;
 
   const wanted = view.wantedAt(zone, name, now);
   const config = view.desired.serviceState(service.key)?.config;

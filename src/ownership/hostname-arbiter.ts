@@ -36,7 +36,9 @@ export class HostnameArbiter {
     );
     if (holder) this.holders.set(hostname, holder);
     else this.holders.delete(hostname);
-    return before?.service.namespace !== holder?.service.namespace || before?.config.shared !== holder?.config.shared;
+    if (!before || !holder) return before !== holder;
+    // The holder's age decides about the names below its hostname.
+    return olderFirst(before, holder) !== 0 || before.config.shared !== holder.config.shared;
   }
 
   /** Of the specs that ask for one name, those that may not have it. Pods' names cannot be shared between namespaces. */

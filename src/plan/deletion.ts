@@ -101,7 +101,8 @@ export function decideForSet(owned: OwnedSet, context: DeletionContext, now: num
 
   const parkFor = (lingerMs: number, asker: ServiceState | undefined, reason: string): DeletionDecision => {
     const until = lingerDeadline(claim.parkedUntil, lingerMs, now);
-    if (claim.ephemeral || lingerMs === 0 || key.type === 'TXT') return { kind: 'delete', reason };
+    if (desired.settings.neverParks || claim.ephemeral || lingerMs === 0 || key.type === 'TXT')
+      return { kind: 'delete', reason };
     if (until * 1000 <= now) return { kind: 'delete', reason: 'parked for long enough' };
     return { kind: 'park', service: asker?.service.key ?? service, until, lastingValues: asker?.inputs.values ?? [] };
   };

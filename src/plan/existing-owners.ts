@@ -6,7 +6,7 @@ import type { PlanZone, ZoneRouter } from './zones.ts';
 /** Reads who was there first from the zones. A marker that external-dns hands over to us counts too. */
 export function existingOwnersIn(router: ZoneRouter<PlanZone>): ExistingOwners {
   // Each replica's zones have a history of their own, and the replicas must agree. So the oldest Service wins.
-  if (router.zones.some(({ capabilities }) => capabilities.isPerReplica))
+  if (router.isPerReplica)
     return { owns: () => false, isEstablished: () => false, isApex: (name) => router.isApex(name) };
   const owns: ExistingOwners['owns'] = (name, namespace) =>
     router.routeOf(name).enclosing.some(({ contents }) => {

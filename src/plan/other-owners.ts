@@ -29,7 +29,11 @@ function holderOf(draft: Draft, set: RecordSet, wanted: WantedSet): string | und
   if (set.setIdentifier && wanted.setIdentifier) return undefined;
   const owned = contents.ownedSetOf(set);
   if (owned) {
-    const isNeighbours = namespaceOf(owned.service) !== namespaceOf(wanted.services[0]);
+    // A Service that adds to both sets is no stranger to either, whichever Service their markers name.
+    const addsToBoth = draft.wanted.sets.some(
+      (it) => isSameSlot(it, set) && it.services.some((service) => wanted.services.includes(service)),
+    );
+    const isNeighbours = !addsToBoth && namespaceOf(owned.service) !== namespaceOf(wanted.services[0]);
     const stays = !(wanted.shared && owned.claim.share) && draft.decisionOn(owned).kind !== 'delete';
     return isNeighbours && stays
       ? `it belongs to ${owned.service} in another namespace; choose another name`

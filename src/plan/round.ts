@@ -39,14 +39,26 @@ export interface Planned<Zone> {
  * Decides afresh who holds each hostname among `names`. Returns those whose holder changed, and adds the names that
  * their Services ask for to `names`.
  */
-export function settleHostnames({ parts, desired, existingOwners }: ZoneView<PlanZone>, names: Set<string>): string[] {
+export function settleHostnames(view: ZoneView<PlanZone>, names: Set<string>): string[] {
+  const { parts, desired, existingOwners } = view;
   const changed = [...names].filter((name) => parts.arbiter.settle(name, existingOwners));
   for (const hostname of changed) {
     for (const { service } of desired.specsFor(hostname))
       for (const { candidates } of desired.serviceState(service.key)?.resolvedEndpoints ?? [])
         for (const { name } of candidates) names.add(name);
   }
+  // Where markers protect nobody, a new holder also displaces other namespaces' names below its hostname.
+  if (changed.length > 0 && view.router.isPerReplica)
+    for (const name of namesBelow(new Set(changed), desired.names())) names.add(name);
   return changed;
+}
+
+function* namesBelow(hostnames: ReadonlySet<string>, names: Iterable<string>): Iterable<string> {
+  for (const name of names) {
+    let above = parentOf(name);
+    while (above && !hostnames.has(above)) above = parentOf(above);
+    if (above) yield name;
+  }
 }
 
 /** Plans each name in its zones, and notes the outcome in the SRV index. Pods' names go before the SRV and PTR sets that point at them. */

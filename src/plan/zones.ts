@@ -41,6 +41,10 @@ export class ZoneRouter<Zone extends PlanZone> {
     this.longestApex = zones.reduce((longest, { name }) => Math.max(longest, name.length), 0);
   }
 
+  get isPerReplica(): boolean {
+    return this.zones.some(({ capabilities }) => capabilities.isPerReplica);
+  }
+
   isApex(name: string): boolean {
     return this.byName.has(name);
   }

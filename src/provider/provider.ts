@@ -70,7 +70,7 @@ export interface Capabilities {
   readonly setIdentifiers: boolean;
   /**
    * Whether each replica has zones of its own, which start empty. Then every replica writes DNS, with no leader. For
-   * the replicas to agree, what a zone held before neither settles a contest for a name nor keeps a held record.
+   * the replicas to agree, what a zone held before settles no contest for a name, and nothing is held or parked.
    */
   readonly isPerReplica?: boolean;
 }

@@ -141,6 +141,7 @@ beforeAll(async () => {
     namespaces: ['data', 'other'],
     labelFilter: 'dns!=off',
     allowExpose: ['LoadBalancer'],
+    annotatePods: true,
     rbac: { readinessGates: true },
     env: [{ name: 'PODDNS_LEADER_ELECT_LEASE_DURATION', value: '4s' }],
   };
@@ -282,7 +283,10 @@ describe('two replicas', () => {
         annotations: { 'poddns/hostname': `${name}.${ZONE}`, ...annotations },
         ...more,
       });
-    await cluster.apply([...app('gated', gated), ...app('exposed', {}, { 'poddns/expose': 'LoadBalancer' })]);
+    await cluster.apply([
+      ...app('gated', gated, { 'poddns/annotate-pods': 'true' }),
+      ...app('exposed', {}, { 'poddns/expose': 'LoadBalancer' }),
+    ]);
     await allAnswer(`gated-0.gated.${ZONE}`, await waitFor('its address', () => addressOf('other', 'gated-0')));
     await allAnswer(DB_0, await kubelet.movePod('data', 'db-0'));
 
@@ -292,19 +296,26 @@ describe('two replicas', () => {
         .filter(({ spec }) => spec.type === 'LoadBalancer')
         .map((it) => it.metadata.name),
       hasPassedGate: JSON.stringify((await list('pods')).map((pod) => pod.status)).includes('poddns/published'),
+      hasAnnotatedPod: (await list('pods')).some(({ metadata }) =>
+        JSON.stringify(metadata.annotations)?.includes(ZONE),
+      ),
+      hasCondition: (await list('services')).some(({ status }) => status.conditions?.[0]?.type === 'poddns/Published'),
+      hasEvent: (await list('events')).some(({ source }) => source?.component === 'poddns'),
     });
-    expect(await written()).toEqual({ balancers: [], hasPassedGate: false });
-    expect((await list('events')).filter(({ source }) => source?.component === 'poddns')).toEqual([]);
+    const all = (value) => ({ hasPassedGate: value, hasAnnotatedPod: value, hasCondition: value, hasEvent: value });
+    expect(await written()).toEqual({ balancers: [], ...all(false) });
     await expect(Promise.all(replicas.map((it) => it.get('/readyz')))).resolves.toEqual(['ok\n', 'ok\n']);
 
     await hold('');
     const { balancers } = await waitFor('the leader', () =>
-      written().then((it) => it.hasPassedGate && it.balancers[0] && it),
+      written().then((it) => it.hasPassedGate && it.hasAnnotatedPod && it.hasCondition && it.balancers[0] && it),
     );
     expect(await leaders()).toBe(1);
     const status = { loadBalancer: { ingress: [{ ip: '198.51.100.7' }] } };
     await cluster.api.patch(`/api/v1/namespaces/other/services/${balancers[0]}/status`, { status });
     await allAnswer(`exposed-0.exposed.${ZONE}`, '198.51.100.7');
+    await waitFor('an Event', async () => (await written()).hasEvent);
+    expect(await written()).toMatchObject(all(true));
   });
 
   test('no live name is denied while each container restarts', () =>
@@ -376,6 +387,7 @@ describe('two replicas', () => {
       await allAnswer(`${hostname}.${ZONE}`, pod.status.podIP);
     };
     await cluster.apply(app('first', 'data'));
+    await cluster.kubectl(['annotate', 'service/db', 'poddns/linger=1h', '--namespace=data']);
     await cluster.apply([
       ...app('second', 'other', 'contested'),
       ...app('left', 'data', 'left'),

@@ -23,6 +23,7 @@ export interface DnsOptions {
   readonly latencyMs?: number;
   readonly minTtl?: number;
   readonly setIdentifiers?: boolean;
+  readonly isPerReplica?: boolean;
   /** Whether a listing of an unchanged zone is skipped. */
   readonly hasVersions?: boolean;
 }
@@ -133,7 +134,7 @@ export class DnsService {
 
     return {
       name: 'simulated',
-      capabilities: { sharedSets: this.kind !== 'stepwise', setIdentifiers },
+      capabilities: { sharedSets: this.kind !== 'stepwise', setIdentifiers, isPerReplica: this.options.isPerReplica },
       quotas,
       weigh,
       readNames,

@@ -56,7 +56,7 @@ export class Replica {
       { clock, lookUp, environment, source, expose: 'on' },
       {
         provider: options.provider?.(provider) ?? provider,
-        client: { mayWrite: leadership.mayWrite, stopping: this.stopping.signal },
+        client: { mayWrite: leadership.mayWriteDns, stopping: this.stopping.signal },
         owner: ownerOf(flags, flags['cluster-id']!, false),
         observer: {},
         newEndpointsPerRound: options.newEndpointsPerRound,

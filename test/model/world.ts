@@ -24,14 +24,14 @@ export class World {
     return this.dns.zones[0];
   }
 
-  start(options: ReplicaOptions = {}, cluster = this.cluster): Replica {
+  start(options: ReplicaOptions = {}, cluster = this.cluster, dns = this.dns): Replica {
     const host = new Host(`${options.flags?.['txt-owner-id'] ?? 'main'}#${++this.started}`, this.timeline, this.dice);
     const lookUp: LookUp = (name, family) =>
       new Promise((resolve) => {
         const address = family === 4 ? cluster.answers.get(name) : undefined;
         host.after(this.dice.between(1, 40), () => resolve(address ? [{ address, ttl: 15 }] : []));
       });
-    return new Replica(host, cluster.api.clientFor(host), this.dns.providerFor(host), lookUp, options);
+    return new Replica(host, cluster.api.clientFor(host), dns.providerFor(host), lookUp, options);
   }
 
   /** Returns the requests that the DNS service got meanwhile. */
