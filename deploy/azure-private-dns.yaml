@@ -230,12 +230,14 @@ spec:
               value: 'true'
             - name: PODDNS_LEADER_ELECT_NAMESPACE
               value: poddns
+            - name: PODDNS_LINGER
+              value: 10m
             - name: PODDNS_LOG_FORMAT
               value: text
             - name: PODDNS_LOG_LEVEL
               value: info
             - name: PODDNS_MAX_RECORDS
-              value: '125000'
+              value: '60000'
             - name: PODDNS_MAX_VALUES
               value: '100'
             - name: PODDNS_METRICS_ADDRESS

@@ -174,12 +174,12 @@ clusterName: ''
 clusterId: ''
 # The default TTL, in seconds or as a duration. Empty means 30, or 5 with `embedded`.
 ttl: ''
-# How long a name that lost its last address stays parked. Empty means `10m`, or 0 with `embedded`.
-linger: ''
+# How long a name that lost its last address stays parked, and an exposed pod that is away keeps its Service.
+linger: 10m
 # The most values in one record set.
 maxValues: 100
 # The most records of all Services together. One Service may have a quarter.
-maxRecords: 125000
+maxRecords: 60000
 # Also publish PTR records, in the reverse zones that the provider has.
 createPtr: false
 # How often zones are read again for drift. Changes in the cluster do not wait for it.

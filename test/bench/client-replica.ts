@@ -69,7 +69,10 @@ export async function replica(options: Options): Promise<Result> {
   const readyMs: number[] = [];
   const startCpuMs = { poddns: 0, bind: 0 };
   const start = async () => {
-    const started = await startLoopbackReplica(kubeconfig, values, { node: node24Path(), nodeArgs: [...imageFlags(LIMIT_MIB), ...nodeArgs] });
+    const started = await startLoopbackReplica(kubeconfig, values, {
+      node: node24Path(),
+      nodeArgs: [...imageFlags(LIMIT_MIB), ...nodeArgs],
+    });
     await started.poddns.ready();
     readyMs.push(performance.now() - started.startedAt);
     Object.assign(startCpuMs, { poddns: cpuMs(started.poddns.pid), bind: cpuMs(started.bind.pid) });

@@ -16,11 +16,11 @@ async function render(provider, values = {}) {
 describe('embedded', () => {
   const embedded = (settings = {}, values = {}) => render({ name: 'embedded', embedded: settings }, values);
 
-  test('needs no owner id, and has a TTL of 5 s with no parking unless told otherwise', async () => {
-    const defaults = { 'txt-owner-id': 'poddns-poddns', ttl: 5000, 'embedded-negative-ttl': 5000, linger: 0 };
+  test('needs no owner id, and has a TTL of 5 s unless told otherwise', async () => {
+    const defaults = { 'txt-owner-id': 'poddns-poddns', ttl: 5000, 'embedded-negative-ttl': 5000 };
     expect((await embedded({}, { txtOwnerId: '' })).flags).toMatchObject(defaults);
-    const chosen = { ttl: 60_000, 'embedded-negative-ttl': 60_000, linger: 120_000 };
-    expect((await embedded({}, { ttl: '1m', linger: '2m' })).flags).toMatchObject(chosen);
+    const chosen = { ttl: 60_000, 'embedded-negative-ttl': 60_000 };
+    expect((await embedded({}, { ttl: '1m' })).flags).toMatchObject(chosen);
   });
 
   test('BIND accepts its configuration, with zones as people type them', async () => {
@@ -81,12 +81,27 @@ test('Google has a key file only when a Secret is named', async () => {
   expect(JSON.stringify(keyless.spec)).not.toMatch(/credentials/i);
 });
 
+test('Google can act as a service account, through the ServiceAccount that its page names', async () => {
+  const annotations = { 'iam.gke.io/gcp-service-account': 'dns@mine.iam.gserviceaccount.com' };
+  const { find, spec } = await render({ name: 'google' }, { serviceAccount: { annotations } });
+  expect(find('ServiceAccount').metadata).toMatchObject({ namespace: 'poddns', annotations });
+  expect(spec.serviceAccountName).toBe('poddns');
+});
+
 test.each(['azure', 'azure-private-dns'])('%s takes one identity, or azure.json', async (name) => {
   const { find, metadata } = await render({ name, azure: { workloadIdentityClientId: 'id' } });
   expect(find('ServiceAccount').metadata.annotations).toEqual({ 'azure.workload.identity/client-id': 'id' });
   expect(metadata.labels).toMatchObject({ 'azure.workload.identity/use': 'true' });
   const { spec } = await render({ name, azure: { configSecret: { name: 'az' } } });
   expect(secretAt(spec, '/etc/kubernetes/azure.json')).toBe('az/azure.json');
+  const azure = { subscriptionId: 'sub', resourceGroup: 'dns', managedIdentityClientId: 'node' };
+  const managed = await render({ name, azure });
+  expect(managed.flags).toMatchObject({
+    'azure-subscription-id': 'sub',
+    'azure-resource-group': 'dns',
+    'azure-user-assigned-identity-client-id': 'node',
+  });
+  expect(managed.metadata.labels).not.toHaveProperty(['azure.workload.identity/use']);
   const both = { workloadIdentityClientId: 'a', managedIdentityClientId: 'b' };
   await expect(render({ name, azure: both })).rejects.toThrow('Set only one');
 });

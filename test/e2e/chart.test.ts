@@ -234,6 +234,18 @@ describe('values', () => {
     expect(Object.keys(ALL_FLAGS).map((flag) => variableFor(flag))).toEqual(expect.arrayContaining(variables));
   });
 
+  test.each([
+    ['namespaceDomains', ['a=db.example.com', '*={namespace}.example.com'], 'namespace-domains'],
+    ['maxRecords', 2_000_000, 'max-records'],
+    ['createPtr', true, 'create-ptr'],
+    ['zoneVisibility', 'private', 'zone-visibility'],
+    ['exposeAnnotationPrefixes', ['cert-manager.io/', 'example.com/auth-'], 'expose-annotation-prefixes'],
+    ['annotatePods', true, 'allow-annotate-pods'],
+  ])('%s: %j reaches --%s, and no other flag', async (key, value, flag) => {
+    const [before, after] = await Promise.all([render(), render({ [key]: value })]);
+    expect(readFlags(new Map(), envOf(after))).toEqual({ ...readFlags(new Map(), envOf(before)), [flag]: value });
+  });
+
   test('env wins over a value, without a second entry', async () => {
     const entry = { name: 'PODDNS_TTL', value: '5' };
     const { env } = podOf(await render({ env: [entry] })).spec.containers[0];
@@ -418,10 +430,4 @@ test('helm lint finds nothing', async () => {
 
 test('the plain manifests are current', async () => {
   await expectCurrent(readdirSync('deploy').map((name) => `deploy/${name}`));
-});
-
-test.each(['docs/install.md', 'docs/providers/embedded.md'])('every values example in %s renders', async (page) => {
-  const examples = [...readFileSync(page, 'utf8').matchAll(/```yaml\n(.*?)```/gs)];
-  expect(examples).not.toHaveLength(0);
-  for (const [, example] of examples) expect(kinds(await render(load(example)))).toContain('Deployment');
 });

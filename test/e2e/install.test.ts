@@ -73,7 +73,7 @@ describe.each([
   test('the rendered pods publish and hand over', async () => {
     await cluster.apply(namespaceObject(`${mode}-idle`));
     const [data, name] = [`${mode}-data`, `db.${mode}.example.com`];
-    const pod = await deploy(data, name);
+    const pod = await deploy(data, name, { annotations: { 'poddns/linger': '1s' } });
     const pods = await install(mode, values);
     const replicas = await run(pods);
     await resolves(`db-0.${name}`, pod.status.podIP);

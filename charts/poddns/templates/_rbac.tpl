@@ -11,10 +11,11 @@
 {{- $writes := .Values.dryRun | ternary "" " create patch delete" -}}
 {{- include "poddns.rule" (list "" "services" (print "get list watch" (without $exposed "EndpointSlice" | empty | ternary "" $writes))) -}}
 {{- include "poddns.rule" (list "discovery.k8s.io" "endpointslices" (print "list watch" (empty $exposed | ternary "" $writes))) -}}
-{{- include "poddns.rule" (list "" "pods" (and .Values.annotatePods (not .Values.dryRun) | ternary "list watch patch" "list watch")) -}}
+{{- include "poddns.rule" (list "" "pods" (or (not .Values.annotatePods) .Values.dryRun | ternary "list watch" "list watch patch")) -}}
 {{- if not .Values.dryRun -}}
 {{- include "poddns.rule" (list "" "events" "create") -}}
-{{- if .Values.rbac.serviceStatus }}{{ include "poddns.rule" (list "" "services/status" "patch") }}{{ end -}}
+{{- /* After `helm upgrade --reuse-values`, a value that the old chart lacked is missing. */ -}}
+{{- if ne (toString .Values.rbac.serviceStatus) "false" }}{{ include "poddns.rule" (list "" "services/status" "patch") }}{{ end -}}
 {{- if .Values.rbac.readinessGates }}{{ include "poddns.rule" (list "" "pods/status" "patch") }}{{ end -}}
 {{- end -}}
 {{- if or (has "LoadBalancer" $exposed) (has "NodePort" $exposed) -}}
