@@ -2,6 +2,7 @@ import pLimit from 'p-limit';
 import { PODS, type Page } from '../../src/kube/api.ts';
 import { HttpApi } from '../../src/kube/http-api.ts';
 import { decodePodList } from '../../src/kube/pod-protobuf.ts';
+import { NEVER_SHARING } from '../../src/kube/pod-watches.ts';
 import type { RawPod } from '../../src/kube/schemas.ts';
 import { trimPod } from '../../src/kube/trim.ts';
 import { READINESS_GATE } from '../../src/desired/objects.ts';
@@ -264,7 +265,7 @@ scenario('more than a page of pods is read whole', async (scene) => {
   );
 });
 
-scenario('Services in many namespaces share one pod watch, and later ones join them', async (scene) => {
+scenario('Services in many namespaces share a pod watch, and later ones are published too', async (scene) => {
   const deploy = async (index: number) => {
     const namespace = `${scene.namespace}-${index}`;
     await scene.cluster.api.post('/api/v1/namespaces', namespaceObject(namespace));
@@ -273,9 +274,12 @@ scenario('Services in many namespaces share one pod watch, and later ones join t
   const addresses = await Promise.all(range(34).map(deploy));
   scene.scope = [`--label-filter=scene=${scene.namespace}`];
   await scene.start();
-  await eventually(() => expect(openWatches(scene, 'pods')).toMatchObject([{ namespace: undefined }]));
+  await eventually(() => {
+    const watches = openWatches(scene, 'pods');
+    expect([watches.length, watches.filter(({ namespace }) => !namespace).length]).toEqual([NEVER_SHARING + 1, 1]);
+  });
   addresses.push(await deploy(34));
-  for (const index of [0, 33, 34]) {
+  for (const index of range(35)) {
     await scene.answers(`db${index}-0.db${index}`, addresses[index]);
     const metadata = { annotations: { 'poddns/target': '192.0.2.1' } };
     await scene.cluster.api.patch(scene.path('pods', `db${index}-0`, `${scene.namespace}-${index}`), { metadata });
