@@ -85,6 +85,17 @@ test("an older Service's route takes a pod's name from another namespace", async
   expect(scene.answer(`db-2.${HOSTNAME}`)).toEqual(scene.answer(POD_0));
 });
 
+test('a shared name has both families, though one Service in it does not share', async () => {
+  const scene = await Scene.running({}, OWN_ZONES);
+  scene.cluster.annotate(DB, { shared: 'true' });
+  scene.cluster.deploy('data/plain', 1, { hostname: HOSTNAME });
+  await scene.pass(2000);
+  scene.cluster.startPod('other/db', 'db-2', { ip: '10.2.0.2', ipv6: 'fd00::2' });
+  scene.cluster.annotate('other/db', { hostname: HOSTNAME, shared: 'true' });
+  await scene.pass(2000);
+  expect(scene.answer(HOSTNAME)).toEqual(expect.arrayContaining(['10.1.0.0', '10.2.0.2', 'fd00::2']));
+});
+
 test('a pod that is away loses its name whatever the linger, and keeps its balancer', async () => {
   const scene = await Scene.running(FLAGS, OWN_ZONES);
   scene.cluster.annotate(DB, { expose: 'LoadBalancer', linger: '1h' });
