@@ -165,6 +165,10 @@ export class ApiServer {
     const typeOf = (object: Stored | undefined) => (object?.spec as { type?: string } | undefined)?.type;
     const status = typeOf(given) === typeOf(current) ? current?.status : undefined;
     const metadata = { ...given.metadata, uid: current?.metadata.uid ?? `applied-${this.version}` };
+    const portsOf = (object: Stored | undefined) => (object?.spec as { ports: { nodePort?: number }[] }).ports;
+    if (typeOf(given) === 'NodePort')
+      portsOf(given)[0].nodePort ??=
+        typeOf(current) === 'NodePort' ? portsOf(current)[0].nodePort : 30_000 + this.version;
     const stored = this.put(resource, { ...given, metadata, status });
     this.onApplied(resource, stored);
     return stored;

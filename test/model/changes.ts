@@ -1,3 +1,4 @@
+import { GATEWAY } from './cloud.ts';
 import { NODE_NAMES } from './cluster.ts';
 import { BAD_TARGET, HOSTNAMES, isInDoubt, srvNameOf, TEMPLATES, TYPOS } from './oracle.ts';
 import { STEADY, type Referee } from './referee.ts';
@@ -8,6 +9,7 @@ type Annotations = Record<string, string | undefined>;
 const SERVICES = ['red/one', 'red/two', 'blue/one'];
 const POD_NAMES = ['web-0', 'web-1', 'web-2'];
 const BALANCERS = ['lb-1.example.net', 'lb-2.example.net'];
+export const EXPOSE_KINDS = ['LoadBalancer', 'NodePort', 'Ingress', 'HTTPRoute'];
 const TARGETS = ['198.51.100.251', '2001:db8::7', ...BALANCERS];
 const OTHER_CLAIMS = [
   'heritage=external-dns,external-dns/owner=other,external-dns/resource=service/red/one',
@@ -39,11 +41,13 @@ export class Changes {
 
   populate(): void {
     const { dice, cluster } = this.world;
+    if (this.mayExpose) cluster.cloud.putGateway();
     cluster.deploy(STEADY.service, 2, { hostname: STEADY.hostname });
     for (const service of SERVICES.filter(() => dice.chance(0.7))) {
       for (const name of POD_NAMES.slice(0, dice.between(0, 3))) this.startPod(service, name);
       const hostname = dice.pick(HOSTNAMES);
       const features = Array.from({ length: dice.between(0, 3) }, () => this.randomFeature(hostname));
+      if (this.mayExpose && dice.chance(0.5)) features.push(this.randomExposure());
       this.annotate(service, Object.assign({ hostname }, ...features));
     }
   }
@@ -104,6 +108,7 @@ export class Changes {
       [`${node} gets a new address`, () => cluster.putNode(node)],
       [`${node} is deleted`, () => cluster.deleteNode(node)],
       [`${balancer} gets a new address`, () => cluster.changeAnswer(balancer)],
+      ['the Gateway gets a new address', () => (cluster.cloud.putGateway(), cluster.onChange())],
       [`${STEADY.pod} moves`, () => cluster.startPod(STEADY.service, STEADY.pod)],
       ['steady-1 starts', () => cluster.startPod(STEADY.service, 'steady-1')],
       ['steady-1 is deleted', () => cluster.deletePod(STEADY.service, 'steady-1')],
@@ -152,10 +157,15 @@ export class Changes {
     return this.world.dice.pick([undefined, ...values]);
   }
 
+  private randomExposure(): Annotations {
+    const expose = this.maybe(EXPOSE_KINDS);
+    return { expose, 'expose-gateway': expose === 'HTTPRoute' ? GATEWAY : undefined };
+  }
+
   /** `hostname` is the Service's own, which a split horizon lists twice. */
   private randomFeature(hostname = HOSTNAMES[0]): Annotations {
     const { dice, dns } = this.world;
-    const expose = { expose: this.maybe(['LoadBalancer', 'LoadBalancer', 'Ingress']) };
+    const expose = this.randomExposure();
     const identifier = { 'set-identifier': this.maybe(['east', 'west']) };
     return dice.pick<Annotations>([
       { ttl: this.maybe(['10', '90']), tll: undefined },

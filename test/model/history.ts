@@ -1,5 +1,5 @@
 import type { Change } from '../../src/dns/change.ts';
-import { Changes } from './changes.ts';
+import { Changes, EXPOSE_KINDS } from './changes.ts';
 import { NODE_NAMES } from './cluster.ts';
 import { FAULTS, PROVIDER_KINDS, type DnsOptions, type Fault } from './dns-service.ts';
 import { Referee, STEADY } from './referee.ts';
@@ -9,6 +9,7 @@ import { Verdict } from './verdict.ts';
 import { World, writesIn, type Outcome } from './world.ts';
 
 const RESOURCES = ['services', 'endpointslices', 'pods', 'nodes'];
+const EXPOSING_RESOURCES = ['ingresses', 'httproutes', 'gateways'];
 const INTERVAL_S = 40;
 /** Longer than the longest back-off, a parking and two intervals together. */
 const MOST_QUIET_ROUNDS = 12;
@@ -63,6 +64,7 @@ class History {
   private readonly oneOffs: Replica[] = [];
   /** Nothing edits the zones behind our back, so the controller must get by without reading them again. */
   private readonly isUndisturbed: boolean;
+  private readonly resources: readonly string[];
   private elects: boolean;
   private readonly faults: readonly Fault[];
   private faultRate = 0;
@@ -74,7 +76,8 @@ class History {
     const prefix = dice.pick(['', '', 'own.']);
     const domains = dice.chance(0.2) ? NAMESPACE_DOMAINS : [];
     this.referee = new Referee(this.world, prefix, domains);
-    const mayExpose = dice.chance(0.25);
+    const mayExpose = dice.chance(0.35);
+    this.resources = mayExpose ? [...RESOURCES, ...EXPOSING_RESOURCES] : RESOURCES;
     this.changes = new Changes(this.world, this.referee, mayExpose);
     this.isUndisturbed = dice.chance(0.3);
     this.elects = !this.isUndisturbed && dice.chance(0.4);
@@ -92,12 +95,16 @@ class History {
       'leader-elect': String(this.elects),
       'leader-elect-lease-duration': '30s',
       'create-ptr': String(dns.zones.some(({ zone }) => zone.name === REVERSE_ZONE)),
-      ...(mayExpose && { 'allow-expose': ['LoadBalancer', 'Ingress'] }),
+      ...(mayExpose && { 'allow-expose': EXPOSE_KINDS }),
       'resolve-domains': 'example.net',
       ...(domains.length > 0 && { 'namespace-domains': domains }),
       ...(prefix && { 'txt-prefix': prefix }),
     };
-    this.options = { ...sabotage, flags, newEndpointsPerRound: dice.pick([1, undefined]) };
+    this.options = {
+      ...sabotage,
+      flags: { ...flags, ...sabotage.flags },
+      newEndpointsPerRound: dice.pick([1, undefined]),
+    };
     this.world.note(JSON.stringify({ ...dns.options, ...flags }));
     this.referee.seen.add(`${dns.kind} provider`);
 
@@ -172,7 +179,7 @@ class History {
   private breakApi(): void {
     const { dice, cluster } = this.world;
     const { api } = cluster;
-    const resource = dice.pick(RESOURCES);
+    const resource = dice.pick(this.resources);
     const watchers = [...api.watchers].filter((it) => it.resource === resource);
     const drop = () => watchers.forEach((it) => it.drop());
     const [what, change] = dice.pick<[string, () => unknown]>([
@@ -219,7 +226,7 @@ class History {
     this.requestsUntilCrash = Infinity;
     this.cutOff = undefined;
     if (dice.chance(0.5)) dns.refuses = () => false;
-    for (const resource of RESOURCES) delete cluster.api.lagMs[resource];
+    for (const resource of this.resources) delete cluster.api.lagMs[resource];
     for (const node of NODE_NAMES) if (!cluster.nodes.has(node) && dice.chance(0.5)) cluster.putNode(node);
     await this.awaitQuiet();
   }

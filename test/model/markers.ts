@@ -10,6 +10,12 @@ export const isOurClaim = (value: string) =>
 export const isHandedOver = (value: string) => fieldOf(value, 'owner') === 'main' && serviceIn(value) !== undefined;
 export const isParking = (set: RecordSet | undefined) => set?.values[0] === `_poddns-parked.${set?.name}.`;
 
+/** A set that a marker of ours vouches for. */
+export interface OurSet extends RecordSet {
+  readonly service: string;
+  readonly isParked: boolean;
+}
+
 /** Reads markers by itself, and remembers which sets other people wrote. */
 export class Markers {
   private readonly foreign = new Set<string>();

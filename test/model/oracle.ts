@@ -1,3 +1,4 @@
+import { GATEWAY_PORT } from './cloud.ts';
 import {
   backendNameOf,
   dnsNameOf,
@@ -60,6 +61,7 @@ export const srvNameOf = (hostname: string) => `_pg._tcp.${hostname}`;
 export const isUnder = (name: string, domain: string) => name === domain || name.endsWith(`.${domain}`);
 export const givesAddress = ({ type }: { type: string }) => ['A', 'AAAA', 'CNAME'].includes(type);
 export const pointsAtName = ({ type }: { type: string }) => type === 'SRV' || type === 'PTR';
+export const isRouted = (kind: string | undefined) => kind === 'Ingress' || kind === 'HTTPRoute';
 export const isPrivate = (value: string) => /^(10\.|192\.168\.|fd00:)/.test(value);
 /** The address or DNS name in an A, AAAA, CNAME, SRV or PTR value. */
 export const targetIn = (value: string) => value.split(' ').at(-1)!.replace(/\.$/, '');
@@ -102,6 +104,7 @@ function addressesOf(cluster: Cluster, kind: string | undefined, pod: ModelPod):
     return [cluster.cloud.addressOf(pod.service, 'services', backendNameOf(pod)) ?? []].flat();
   if (kind === 'Ingress')
     return [cluster.cloud.addressOf(pod.service, 'ingresses', `${pod.service.split('/')[1]}-pods`) ?? []].flat();
+  if (kind === 'HTTPRoute') return [cluster.cloud.gatewayAddress ?? []].flat();
   if (kind === 'HostIP') return [hostIpOf(pod.node)];
   const external = cluster.nodes.get(pod.node);
   return external ? [kind === 'NodeExternalIP' ? external : dnsNameOf(pod.node)] : [];
@@ -124,8 +127,12 @@ export function contributionsOf(cluster: Cluster, service: ModelService, nameSet
   const { annotations } = service;
   const { hostname, isInner, side } = nameSet;
   const parts = (annotations.publish ?? 'pods,service,srv').split(',');
-  const kind = isInner ? undefined : (annotations.expose ?? annotations['endpoints-type']);
-  const port = { PodIP: PORT, LoadBalancer: PORT, Ingress: HTTP_PORT }[kind ?? 'PodIP'] ?? HOST_PORT;
+  const hasNodePorts = !isInner && annotations.expose === 'NodePort';
+  const outerKind = hasNodePorts
+    ? (annotations['endpoints-type'] ?? 'NodeExternalIP')
+    : (annotations.expose ?? annotations['endpoints-type']);
+  const kind = isInner ? undefined : outerKind;
+  const ports = { PodIP: PORT, LoadBalancer: PORT, Ingress: HTTP_PORT, HTTPRoute: GATEWAY_PORT };
   const all: Contribution[] = [];
   const add = (name: string, type: string, value: string, ready = true) =>
     all.push({ name, type, value, service, ready, side });
@@ -148,6 +155,9 @@ export function contributionsOf(cluster: Cluster, service: ModelService, nameSet
     if (pod.txt && names[0]) add(names[0], 'TXT', pod.txt, ready);
     if (names[0] && targets.includes(pod.ip)) add(reverseNameOf(pod.ip), 'PTR', `${names[0]}.`);
 
+    const port = hasNodePorts
+      ? cluster.cloud.nodePortOf(service.key, backendNameOf(pod))
+      : (ports[(kind ?? 'PodIP') as keyof typeof ports] ?? HOST_PORT);
     const srvTo = (target: string) => `0 50 ${port} ${target}.`;
     const srvTarget = names[0] ?? targets.find((it) => cluster.answers.has(it));
     if (ready && srvTarget && parts.includes('srv')) add(srvNameOf(hostname), 'SRV', srvTo(srvTarget));
@@ -211,7 +221,10 @@ function merged(group: readonly Contribution[], { minTtl, admits }: View): Expec
 export function inputsOf(cluster: Cluster, service: ModelService, pods: readonly ModelPod[]): string[] {
   const kinds = [undefined, 'HostIP', 'NodeExternalIP', 'NodeExternalDNS'];
   const ofPods = pods.flatMap((pod) => [pod.target, ...kinds.flatMap((kind) => addressesOf(cluster, kind, pod))]);
-  return [service.annotations.target, ...cluster.cloud.addressesOf(service.key), ...ofPods]
+  const { cloud } = cluster;
+  const usesGateway = service.annotations['expose-gateway'] ?? cloud.objectsOf(service.key, 'httproutes').at(0);
+  const gateway = usesGateway ? cloud.gatewayAddress : undefined;
+  return [service.annotations.target, gateway, ...cloud.addressesOf(service.key), ...ofPods]
     .flatMap((input) => [input, cluster.answers.get(input ?? '')])
     .filter((input) => input !== undefined);
 }

@@ -1,4 +1,5 @@
 import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
+import { GATEWAY } from './cloud.ts';
 import { dnsNameOf, hostIpOf, namespaceIn } from './cluster.ts';
 import type { Edit, StoredZone } from './dns-service.ts';
 import { fieldOf, isHandedOver, isParking, Markers, serviceIn } from './markers.ts';
@@ -87,7 +88,9 @@ export class Referee {
     const add = this.add.bind(this);
     for (const [node, address] of cluster.nodes) add(node, [address, hostIpOf(node), dnsNameOf(node)]);
     for (const [name, address] of cluster.answers) add(name, [address]);
-    for (const { key, annotations } of cluster.services.values()) add(key, [annotations.target]);
+    for (const { key, annotations } of cluster.services.values())
+      add(key, [annotations.target, annotations['expose-gateway']]);
+    add(GATEWAY, [cluster.cloud.gatewayAddress]);
     for (const { service, name, ip, ipv6, target, node } of cluster.allPods())
       add(`${service} ${name}`, [ip, ipv6, target, node, service]);
     this.tenancy.noteCluster();

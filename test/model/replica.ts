@@ -15,11 +15,11 @@ import type { Host } from './time.ts';
 export interface Sabotage {
   readonly provider?: (provider: Provider) => Provider;
   readonly source?: (source: Source) => Source;
+  /** As on the command line, without the dashes. The referee is not told of them. */
+  readonly flags?: Readonly<Record<string, string | readonly string[]>>;
 }
 
 export interface ReplicaOptions extends Sabotage {
-  /** As on the command line, without the dashes. */
-  readonly flags?: Readonly<Record<string, string | readonly string[]>>;
   /** Makes it a one-off command, where the default is `run`. */
   readonly goal?: Goal;
   /** A low one slices a small cluster's start as a large one's is. */
@@ -51,7 +51,7 @@ export class Replica {
     const config = configOf(flags, goal);
     const environment = { api, clock, follows: !goal, onError: () => {} };
     const source = options.source?.(new LiveSource(environment, { ...config, ...config.records }));
-    const engine = (this.engine = await assembleEngine(
+    const assembly = assembleEngine(
       config,
       { clock, lookUp, environment, source, expose: 'on' },
       {
@@ -62,7 +62,8 @@ export class Replica {
         newEndpointsPerRound: options.newEndpointsPerRound,
         intervalMs: goal ? undefined : flags.interval,
       },
-    ));
+    );
+    const engine = (this.engine = await clock.timeline.standStillFor(assembly));
     engine.start();
     if (goal) await engine.settled();
     const lease = {

@@ -41,6 +41,7 @@ export class Timeline {
   elapsed = 0;
   /** The next is last. */
   private readonly timers: Timer[] = [];
+  private readonly realWork: Promise<unknown>[] = [];
   private looks = 0;
 
   after(ms: number, task: () => void): () => void {
@@ -52,6 +53,12 @@ export class Timeline {
     };
   }
 
+  /** Time stands still during real work, such as loading a module, so that a seed replays exactly. */
+  standStillFor<Result>(work: Promise<Result>): Promise<Result> {
+    this.realWork.push(work);
+    return work;
+  }
+
   /** Turns code that spins, which would hang the test, into an error. */
   look(): number {
     if (++this.looks > MOST_LOOKS_IN_AN_INSTANT) throw new Error('The controller spins without letting time pass.');
@@ -61,6 +68,7 @@ export class Timeline {
   async pass(ms: number, isDone?: () => boolean): Promise<void> {
     const end = this.elapsed + ms;
     for (;;) {
+      if (this.realWork.length > 0) await Promise.all(this.realWork.splice(0));
       await new Promise((resolve) => process.nextTick(resolve));
       if (isDone?.()) return;
       const timer = this.timers.at(-1);
@@ -84,7 +92,7 @@ export class Host implements Clock {
 
   constructor(
     readonly name: string,
-    private readonly timeline: Timeline,
+    readonly timeline: Timeline,
     private readonly dice: Dice,
   ) {
     this.startedAt = timeline.elapsed;

@@ -1,7 +1,9 @@
 import { keyOf, type RecordSet, type SetKey } from '../../src/dns/record-set.ts';
 import { hasOrdinal, namespaceIn, type ModelService } from './cluster.ts';
 import { excludes, type StoredZone } from './dns-service.ts';
-import { fieldOf, isHandedOver, isOurClaim, isParking, serviceIn } from './markers.ts';
+import { exposedDifferences, type HostsInDns } from './exposed-objects.ts';
+import { featuresIn } from './features.ts';
+import { fieldOf, isHandedOver, isOurClaim, isParking, serviceIn, type OurSet } from './markers.ts';
 import {
   BAD_TARGET,
   contributionsOf,
@@ -30,11 +32,6 @@ import type { World } from './world.ts';
 /** By hostname, the namespace that publishes there. */
 type Holders = Readonly<Record<string, string | undefined>>;
 
-interface OurSet extends RecordSet {
-  readonly service: string;
-  readonly isParked: boolean;
-}
-
 const isSameKey = (left: SetKey, right: SetKey) => keyOf(left) === keyOf(right);
 
 /** Judges the zones once all is quiet. */
@@ -58,10 +55,13 @@ export class Verdict {
 
   /** How the zones differ from the wanted state, beyond what has a cause and is reported. */
   differences(): string[] {
-    if (this.referee.policy !== 'sync') return [];
-    this.noteFeatures();
+    const ofObjects = this.services.flatMap((service) =>
+      exposedDifferences(this.world.cluster, service, this.hostsInDns(service)),
+    );
+    if (this.referee.policy !== 'sync') return ofObjects;
+    for (const feature of featuresIn(this.world, [...this.ours.values()].flat())) this.referee.seen.add(feature);
     const verdicts = this.possibleHolders().map((holders) => this.differencesUnder(holders));
-    return [...this.wrongAddresses(), ...verdicts.sort((a, b) => a.length - b.length)[0]];
+    return [...this.wrongAddresses(), ...ofObjects, ...verdicts.sort((a, b) => a.length - b.length)[0]];
   }
 
   /** Each value of ours, as text. */
@@ -98,6 +98,28 @@ export class Verdict {
         return `a wrong address: ${zone.zone.id}: ${keyOf(set)} holds [${wrong}]`;
       }),
     );
+  }
+
+  private hostsInDns({ key, annotations }: ModelService): HostsInDns {
+    const { cluster, dns } = this.world;
+    const { markers, domains, policy } = this.referee;
+    const addressesAt = (host: string) =>
+      [...this.ours.values()].flat().filter((set) => set.name === host && givesAddress(set) && !set.isParked);
+    const isForeignIn = (zone: StoredZone, host: string) =>
+      this.homeOf(host, zone) === zone &&
+      zone.at(host).some((set) => givesAddress(set) && markers.isForeign(zone, set));
+    const proxy =
+      annotations.expose === 'HTTPRoute'
+        ? cluster.cloud.gatewayAddress
+        : cluster.cloud.addressOf(key, 'ingresses', `${key.split('/')[1]}-pods`);
+    return {
+      isForbidden: (host) =>
+        !mayUse(domains, namespaceIn(key), host) ||
+        dns.zones.some((zone) => isForeignIn(zone, host)) ||
+        (policy === 'sync' && addressesAt(host).some(({ service }) => namespaceIn(service) !== namespaceIn(key))),
+      leadsToProxy: (host) =>
+        policy === 'sync' && addressesAt(host).some((set) => set.service === key && set.values.includes(proxy!)),
+    };
   }
 
   private isTruePointer({ name, service }: OurSet): boolean {
@@ -175,30 +197,6 @@ export class Verdict {
     return this.services.findIndex((it) => namespaceIn(it.key) === namespace && hostnamesOf(it).includes(hostname));
   }
 
-  private noteFeatures(): void {
-    const { seen } = this.referee;
-    if ([...this.ours.values()].flat().some(({ type }) => type === 'PTR')) seen.add('reverse names');
-    const marked = new Set([...this.ours.values()].flat().map(({ service }) => service));
-    for (const service of this.services.filter(({ key }) => marked.has(key))) {
-      const pods = this.world.cluster.endpointsOf(service.key);
-      if (isInDoubt(service)) seen.add(hasTypo(service) ? 'records kept through a typo' : 'records of a held Service');
-      if (nameSetsOf(service).some(({ side }) => side) && this.world.zone.zone.visibility) seen.add('split horizon');
-      if (pods.some(({ isDangling }) => isDangling)) seen.add('dangling endpoint');
-      if (pods.some(({ target }) => target === BAD_TARGET)) seen.add('bad value on a pod');
-      for (const key of [
-        'pod-name',
-        'txt',
-        'set-identifier',
-        'resolve',
-        'tll',
-        'publish',
-        'readiness',
-        'internal-hostname',
-      ])
-        if (service.annotations[key] && !isInDoubt(service)) seen.add(`annotation ${key}`);
-    }
-  }
-
   /** The zone in which those who use `zone` find a name. */
   private homeOf(name: string, { zone }: StoredZone): StoredZone | undefined {
     return this.world.dns.zones.findLast((it) => isUnder(name, it.zone.name) && it.zone.visibility === zone.visibility);
@@ -241,7 +239,8 @@ export class Verdict {
       };
       // Only where somebody else's record or the provider is in a target's way does the zone say how that came out.
       const hasTarget = ({ value, service }: Contribution) =>
-        wantedAt(targetIn(value)).some(isClear) || this.leadsSomewhere(value, zone, service.key);
+        cluster.answers.has(targetIn(value)) ||
+        wantedAt(targetIn(value)).some((want) => isClear(want) || this.leadsSomewhere(value, zone, service.key));
       const srv = setsIn(zone, true, hasTarget);
       const late = contributionsTo(zone).filter(
         (it) =>
@@ -330,6 +329,8 @@ export class Verdict {
       const withLate = { ...want, values: [...new Set([...want.values, ...lateValues.map(({ value }) => value)])] };
       if (set && !set.isParked && matches(set, withLate, this.keptIn(zone, set))) continue;
       const isSkipped = () => this.isReported('conflict', ` ${want.name} ${want.type} is skipped`);
+      if (this.foreignClaimants(zone, want).length > 0)
+        this.referee.seen.add('name with a foreign record of another type');
       if ((this.isObstructed(zone, want) && isSkipped()) || this.isRefused(want)) continue;
       if (!set && zone.limit - zone.sets.size < 4 && this.isReported('failed', 'will not fit')) continue;
       report(`should be ${want.ttl} [${want.values}], but is ${set ? `${set.ttl} [${set.values}]` : 'not ours'}`, want);
