@@ -83,6 +83,7 @@ export class Engine {
         const names = [...this.namesIn(zone), ...(formerlyMarked ?? [])];
         for (const name of [zone.name, ...names]) this.markDependents(name);
         this.markDirty(names, zone);
+        this.wakeWaitingWriters();
         parts.exposer?.reviewAll();
       },
       onRound: () => {
@@ -325,16 +326,17 @@ export class Engine {
         },
         isMissing: (target, namespace, srvName) => this.view.isMissing(target, namespace, zone, srvName),
         diffContext: () => diffContextOf(this.planning, zone, zone.contents as ZoneContents),
-        onWritten: (names, receipt) => {
+        onChanged: (names) => {
           // A namespace's hold on a hostname ends with its last marker under it.
           for (const name of names.filter((it) => zone.contents?.at(it).length === 0)) {
             for (const hostname of this.view.admission.contestedOver(name)) this.dirtyNames.add(hostname);
             for (let above = name; above; above = parentOf(above)) this.markDependents(above);
           }
-          for (const listener of this.listeners.written) listener(zone, names, receipt);
           if (this.publisher.gated.size > 0) this.schedule();
-          // An SRV set in another zone may have been waiting for these names.
-          for (const [other, its] of this.writers) if (other.queue.size > 0) its.wake();
+          this.wakeWaitingWriters();
+        },
+        onWritten: (names, receipt) => {
+          for (const listener of this.listeners.written) listener(zone, names, receipt);
         },
         onIdle: () => {
           this.postObstacles(zone);
@@ -343,6 +345,11 @@ export class Engine {
       });
       this.writers.set(zone, writer);
     }
+  }
+
+  /** An SRV or PTR value waits for its target, which may be in another zone. */
+  private wakeWaitingWriters(): void {
+    for (const [{ queue }, writer] of this.writers) if (queue.size > 0) writer.wake();
   }
 
   private postObstacles(zone: ManagedZone): void {

@@ -36,6 +36,8 @@ export interface WriterHost extends Pick<BatchContext, 'isMissing' | 'diffContex
   mayWrite(): boolean;
   /** Brings every queue up to date with the cluster, and with these names' new contents. */
   refresh(names?: readonly string[]): void;
+  /** Our copy of these names has changed: by a write, or by a read, such as the one after a lost reply. */
+  onChanged(names: readonly string[]): void;
   onWritten(names: readonly string[], receipt: string | undefined): void;
   onIdle(): void;
 }
@@ -253,6 +255,7 @@ export class ZoneWriter {
     this.bisector.noteAccepted(batch.tasks, trial);
     const now = host.clock.elapsed();
     const names = namesOf(changeGroups);
+    host.onChanged(names);
     host.onWritten(names, result.receipt);
     host.observer.onWritten?.(
       zone.zone,
@@ -313,6 +316,7 @@ export class ZoneWriter {
   private async reread(changeGroups: readonly ChangeGroup[], urgency: Urgency): Promise<boolean> {
     const names = namesOf(changeGroups);
     const hadChanged = await this.busy(this.zone.reread(names, urgency));
+    if (hadChanged) this.host.onChanged(names);
     this.host.refresh(names);
     return hadChanged;
   }

@@ -477,3 +477,13 @@ describe("under Route 53's quotas", () => {
     expect(scene.values('s3-0.s3.example.com')).toEqual([ip]);
   });
 });
+
+test('a PTR follows at once a name whose write lost its reply', async () => {
+  const zones = [{ name: 'example.com' }, { name: '10.in-addr.arpa' }];
+  const scene = await Scene.running({ 'create-ptr': 'true', interval: '24h' }, { zones });
+  const faults = ['lost'];
+  scene.dns.faultFor = (operation) => (operation === 'write' ? faults.pop() : undefined);
+  scene.move('db-2', '10.1.0.2');
+  await scene.writes();
+  expect(scene.values('2.0.1.10.in-addr.arpa', 'PTR', scene.dns.zones[1])).toEqual([`db-2.${HOSTNAME}.`]);
+});
