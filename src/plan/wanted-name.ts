@@ -2,7 +2,8 @@ import { LIMITS } from '../desired/settings.ts';
 import type { WantedSet } from '../desired/merge.ts';
 import type { Notice } from '../desired/notice.ts';
 import type { ServiceKey } from '../desired/objects.ts';
-import { keyOf, srvTargetOf, type RecordSet, type RecordType } from '../dns/record-set.ts';
+import { isParkingCname } from '../dns/parked-name.ts';
+import { answersWithAddresses, keyOf, srvTargetOf, type RecordSet, type RecordType } from '../dns/record-set.ts';
 import type { OwnedSet, ZoneContents } from '../ownership/zone-contents.ts';
 import type { DeletionDecision } from './deletion.ts';
 import type { Skip } from './skip.ts';
@@ -87,7 +88,9 @@ export function withOnlyRemovals(
     const kept = current && keptSet(owned, current, (value) => values.has(value));
     const kind = decisions.get(key)?.kind ?? (wanted.isWaiting ? 'stay' : 'delete');
     if (kept) sets.push(kept);
-    if (kept || owned.claim.parkedUntil !== undefined) decisions.delete(key);
+    // A name that is parked at its balancer's address still gives that address.
+    const givesAddress = current && answersWithAddresses(current.type) && !isParkingCname(current);
+    if (kept || (owned.claim.parkedUntil !== undefined && !givesAddress)) decisions.delete(key);
     else if (kind === 'park' || kind === 'delete') decisions.set(key, decide(owned));
   }
   return { ...wanted, sets, decisions };

@@ -284,3 +284,20 @@ describe('with set identifiers', () => {
     expect(answers(scene)).toEqual(['192.0.2.1']);
   });
 });
+
+test("a name parked at a balancer's address loses it, even if the provider refuses what should replace it", async () => {
+  const scene = new Scene();
+  scene.cluster.annotate(DB, { expose: 'LoadBalancer' });
+  await scene.run({ 'allow-expose': 'LoadBalancer' }, 10_000);
+  const balancer = scene.answer(POD_1);
+  scene.cluster.deletePod(DB, 'db-1');
+  await scene.writes();
+  expect(scene.answer(POD_1)).toEqual(balancer);
+
+  scene.replica.kill();
+  scene.dns.refuses = ({ name }) => name === POD_1;
+  scene.cluster.annotate(DB, { expose: undefined });
+  scene.move('db-1', '10.2.0.1');
+  await scene.run({ 'allow-expose': 'LoadBalancer' }, MINUTE);
+  expect(scene.answer(POD_1)).toEqual([]);
+});
