@@ -1,3 +1,4 @@
+import { Groups } from '../base/groups.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
 import { olderFirst, type HostnameSpec } from '../desired/hostname-spec.ts';
 import { isWithin, parentOf } from '../dns/names.ts';
@@ -21,6 +22,8 @@ export interface Objection {
 /** Decides which namespace holds each hostname, and so may publish at and under it. */
 export class HostnameArbiter {
   private readonly holders = new Map<string, HostnameSpec>();
+  /** By name, the hostnames under it that have a holder. */
+  private readonly nested = new Groups<string, string>();
 
   constructor(private readonly desired: DesiredState) {}
 
@@ -36,9 +39,19 @@ export class HostnameArbiter {
     );
     if (holder) this.holders.set(hostname, holder);
     else this.holders.delete(hostname);
+    if (!before !== !holder)
+      for (let above = parentOf(hostname); above; above = parentOf(above))
+        this.nested[holder ? 'add' : 'delete'](above, hostname);
     if (!before || !holder) return before !== holder;
     // The holder's age decides about the names below its hostname.
     return olderFirst(before, holder) !== 0 || before.config.shared !== holder.config.shared;
+  }
+
+  /** The hostnames under this one that other namespaces hold, and that its holder may keep out. */
+  rivalsUnder(hostname: string): string[] {
+    const namespace = this.holders.get(hostname)?.service.namespace;
+    const under = namespace === undefined ? [] : [...this.nested.get(hostname)];
+    return under.filter((it) => this.holders.get(it)?.service.namespace !== namespace);
   }
 
   /** Of the specs that ask for one name, those that may not have it. Pods' names cannot be shared between namespaces. */

@@ -37,12 +37,14 @@ export interface Planned<Zone> {
 
 /**
  * Decides afresh who holds each hostname among `names`. Returns those whose holder changed, and adds the names that
- * their Services ask for to `names`.
+ * their Services ask for to `names`, with those of other namespaces' hostnames under them.
  */
 export function settleHostnames(view: ZoneView<PlanZone>, names: Set<string>): string[] {
   const { parts, desired, existingOwners } = view;
   const changed = [...names].filter((name) => parts.arbiter.settle(name, existingOwners));
-  for (const hostname of changed) {
+  const affected = new Set(changed.flatMap((hostname) => [hostname, ...parts.arbiter.rivalsUnder(hostname)]));
+  for (const hostname of affected) {
+    names.add(hostname);
     for (const { service } of desired.specsFor(hostname))
       for (const { candidates } of desired.serviceState(service.key)?.resolvedEndpoints ?? [])
         for (const { name } of candidates) names.add(name);

@@ -332,3 +332,16 @@ test('purge deletes only the record types that it is given', async () => {
   await scene.writes();
   expect(scene.records()).toEqual(ALL.slice(1));
 });
+
+test('a nested hostname that is not written yet gives way to an older Service that takes the name above it', async () => {
+  const scene = await Scene.running({ interval: '24h' });
+  scene.dns.faultFor = (operation) => (operation === 'write' ? 'throttled' : undefined);
+  scene.cluster.deploy('web/in', 1, { hostname: 'in.mq.example.com' });
+  await scene.writes();
+  scene.cluster.annotate(DB, { hostname: 'mq.example.com' });
+  await scene.writes();
+  scene.dns.faultFor = () => undefined;
+  await scene.writes(5 * MINUTE);
+  expect([scene.answer('in.mq.example.com'), scene.answer('in-0.in.mq.example.com')]).toEqual([[], []]);
+  expect(scene.answer('mq.example.com')).toHaveLength(2);
+});
