@@ -1,7 +1,7 @@
 import type { Clock } from '../base/clock.ts';
 import type { DesiredState } from '../desired/desired-state.ts';
 import type { Notice } from '../desired/notice.ts';
-import type { Listers, ServiceKey } from '../desired/objects.ts';
+import type { ExternalEndpoint, Listers, ServiceKey } from '../desired/objects.ts';
 import type { ResolvedEndpoint } from '../desired/resolved-endpoint.ts';
 import type { ServiceState } from '../desired/service-state.ts';
 import { BalancerIndex } from '../expose/balancer-index.ts';
@@ -13,6 +13,8 @@ import type { NoticeBoard } from './notice-board.ts';
 
 /** A change to more endpoints than this is a rollout or a scale-up, and waits its turn with other bulk work. */
 const MOST_PROMPT_ENDPOINTS = 4;
+/** For a command that reads no exposing objects, so that a Service's other names do not wait for them. */
+const NOT_EXPOSED: ExternalEndpoint = { addresses: [], ports: {} };
 
 export interface PublisherParts {
   readonly source: Source;
@@ -185,7 +187,7 @@ export class Publisher implements Evidence {
         pod: (name, uid) => source.pod(service, name, uid),
         podsVersion: (slice) => source.podsVersion?.(slice),
         node: (name) => source.node(service, name),
-        externalEndpoint: (podName) => exposer?.externalEndpoint(key, podName),
+        externalEndpoint: (podName) => (exposer ? exposer.externalEndpoint(key, podName) : NOT_EXPOSED),
         externalAddresses: () =>
           (exposer ? exposer.externalAddresses(key) : [])?.concat(this.balancers.addressesOf(key)),
         answer,

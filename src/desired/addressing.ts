@@ -49,7 +49,9 @@ export function recordFor(target: string): { type: RecordType; value: string } {
 export function addressingOf(spec: HostnameSpec, subject: Subject): Addressing | Missing | InDoubt {
   const given = spec.usesTargets ? (subject.podTargets ?? spec.config.targets) : undefined;
   const [addressKind, found] = chooseKind(spec, subject);
-  if (!given && found.kind !== 'targets') return found;
+  // A `target` replaces an exposed pod's address, but its port still comes from the exposing object.
+  const isUnread = found.kind === 'doubt' && found.reason === 'unread';
+  if (found.kind !== 'targets' && (!given || isUnread)) return found;
 
   const targets = given ?? (found as Targets).targets;
   const values = targets && valuesOf(spec, targets, subject.listers);
@@ -108,7 +110,7 @@ function externalTargets(spec: HostnameSpec, subject: Subject): Choice[1] {
   if (!subject.pod) return { kind: 'missing', cause: 'it is not a pod, and only pods are exposed' };
   const what = spec.config.expose?.kind;
   const external = subject.listers.externalEndpoint(subject.pod.name);
-  if (!external) return { kind: 'doubt', reason: 'unseen', cause: `its ${what} has not been seen yet` };
+  if (!external) return { kind: 'doubt', reason: 'unread', cause: `its ${what} has not been seen yet` };
   if (external.addresses === 'node') return firstWithAddresses(spec, subject, spec.kinds.slice(1))[1];
   const targets = canonicalTargets(external.addresses);
   if (targets.length > 0) return { kind: 'targets', targets };

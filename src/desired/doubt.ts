@@ -8,8 +8,8 @@ import type { ServiceKey } from './objects.ts';
  * | `invalid`    | An annotation or an endpoint has a bad value                     |
  * | `held`       | The Service has records, but is no longer ours to publish        |
  * | `over-limit` | There is no room for it under `--max-records`                    |
- * | `unread`     | The first list or look-up that it needs has not finished         |
- * | `unseen`     | A Pod, Node or exposing object that it refers to has not arrived |
+ * | `unread`     | A list, look-up or exposing object that it needs is being read   |
+ * | `unseen`     | A Pod or Node that it refers to has not arrived                  |
  * | `unanswered` | The name server for a look-up does not answer                    |
  */
 export const DOUBT_REASONS = ['invalid', 'held', 'over-limit', 'unread', 'unseen', 'unanswered'] as const;

@@ -137,9 +137,9 @@ export class ServiceState {
     const withNotices = this.indexEndpoints();
 
     const endpointDoubts = this.uncertain.flatMap((it) => it.doubt ?? []);
-    const awaitsLookUp = [...endpointDoubts, targetDoubt].some((it) => it?.reason === 'unread');
-    // Publishing the first answers before the last arrive would shrink a set at every start.
-    this.isUnread = unread !== undefined || (this.isUnread && awaitsLookUp);
+    const awaitsRead = [...endpointDoubts, targetDoubt].some((it) => it?.reason === 'unread');
+    // Publishing before the last look-up or exposing object has been read would shrink a set at every start.
+    this.isUnread = unread !== undefined || (this.isUnread && awaitsRead);
     this.isPredicted = given.some(({ isPredicted }) => isPredicted);
     this.hasUnknownPodCount = given.some(({ hasUnknownPodCount }) => hasUnknownPodCount);
     if (unread && !isStopped) doubt('service', 'unread', this.describeUnread(unread));

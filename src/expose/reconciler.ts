@@ -331,7 +331,9 @@ export class ExposeReconciler implements Exposer {
 
     const options = state?.config.expose;
     let pods: DesiredObjects = wantNothing(decision);
-    if (options && !state.isUnread && !state.doubt && !isBehind) {
+    // Which hosts may be routed, and so what each pod's names lead to, depends on the zones.
+    const awaitsZones = this.options.installation !== undefined && !this.planning;
+    if (options && !state.doubt && !isBehind && !awaitsZones) {
       pods = exposure.desiredObjects(state, options, slices, context);
     } else if (!isBehind) {
       exposure.setExternalEndpoints(new Map());

@@ -39,20 +39,30 @@ export function doubtfulServicesAt(at: NameInZone): Set<ServiceState> {
     if (type !== 'SRV' && desired.specsFor(name).size === 0)
       for (const state of desired.inDoubtAbove(name, namespaceOf(service))) note(state);
   }
+  for (const { spec } of isNewAndUnready(at) ? candidates : [])
+    for (const state of desired.inDoubtAbove(name, spec.service.namespace)) if (state.isUnread) found.add(state);
   return found;
 }
 
+/** A ready pod of a Service that has not been read would take the place of these pods. */
+function isNewAndUnready({ name, contents, candidates }: NameInZone): boolean {
+  return candidates.length > 0 && !candidates.some(({ origin }) => origin.ready) && contents.ownedAt(name).length === 0;
+}
+
 /** Whether the name must stay as it is until a Service has been read, since that Service may have values in it. */
-export function mustWaitFor(state: ServiceState, { name, contents, candidates, desired }: NameInZone): boolean {
+export function mustWaitFor(state: ServiceState, at: NameInZone, isPublicHalf: boolean): boolean {
+  const { name, contents, candidates, desired } = at;
   if (!state.isUnread) return false;
   const roles = state.specs.flatMap((spec) => ['CNAME', 'SRV'].map((type) => roleAskedFor(spec, name, type)));
   const owned = contents.ownedAt(name);
   if (owned.some(({ service }) => service === state.service.key)) return true;
   if (roles.includes('service') || roles.includes('srv')) return true;
   if (!roles.includes('pod') && state.config.podNames) return false;
+  if (isNewAndUnready(at)) return true;
   return owned.some(({ key, service }) => {
-    // A pod's name with one value has it from the Service in its marker.
-    const isMarkersOwn = contents.get(key)?.values.length === 1 && desired.serviceState(service) !== undefined;
+    // A pod's name with one value has it from the Service in its marker, unless that Service's address is left out.
+    const isMarkersOwn =
+      !isPublicHalf && contents.get(key)?.values.length === 1 && desired.serviceState(service) !== undefined;
     return !isMarkersOwn || candidates.some(({ spec }) => spec.service.key !== service);
   });
 }

@@ -1,9 +1,10 @@
 import { quoted } from '../base/wording.ts';
 import type { WantedSet } from '../desired/merge.ts';
-import { namespaceOf } from '../desired/objects.ts';
+import { namespaceOf, type ServiceKey } from '../desired/objects.ts';
 import { recordSet, sameContent, sameValues, sortedValues, type RecordSet } from '../dns/record-set.ts';
 import type { Claim } from '../ownership/marker.ts';
 import { claimsOf, describeNamesake, describeRival, ownershipOf, type Ownership } from '../ownership/ownership.ts';
+import type { OwnedSet } from '../ownership/zone-contents.ts';
 import type { Draft } from './draft.ts';
 import { bareKey } from './edits.ts';
 import { asOursIfOpen, makeWayFor } from './make-way.ts';
@@ -30,6 +31,7 @@ export function publish(draft: Draft, wanted: WantedSet): boolean {
     draft.notices.push({ service, kind: 'skipped', text, isAdvice: true });
   }
   if (!mayClaim(draft, wanted, ownership, shares) || !mayTakeFromNeighbour(draft, wanted)) return false;
+  if (!current && isBesideHeldSet(draft, wanted)) return false;
 
   const isOurs = current !== undefined && ours.length > 0 && !contents.ownedSetOf(wanted)?.isInherited;
   const outcome = outcomeOf(draft, wanted, ownership, shares);
@@ -86,8 +88,27 @@ function mayTakeFromNeighbour(draft: Draft, wanted: WantedSet): boolean {
   if (kind === 'confirm' || kind === 'delete') return kind === 'delete';
   // The other namespace's set must still be parked, or reported as held.
   draft.yielded.push(owned);
-  draft.skip('conflict', service, wanted, `it belongs to ${owned.service} in another namespace; choose another name`);
+  draft.skip('conflict', service, wanted, describeNeighbour(owned.service));
   return false;
+}
+
+/** Until a held Service of another namespace has been read, any set of its at the name may keep the whole name. */
+function isBesideHeldSet(draft: Draft, wanted: WantedSet): boolean {
+  const { contents } = draft.context;
+  const service = wanted.services[0];
+  const isOthers = (owned: OwnedSet): boolean =>
+    namespaceOf(owned.service) !== namespaceOf(service) && !(wanted.shared && owned.claim.share);
+  const held = contents
+    .ownedAt(wanted.name)
+    .find((owned) => isOthers(owned) && contents.get(owned.key) && draft.decisionOn(owned).kind === 'hold');
+  if (!held) return false;
+  draft.isUndecided = true;
+  draft.skip('conflict', service, wanted, describeNeighbour(held.service));
+  return true;
+}
+
+function describeNeighbour(holder: ServiceKey): string {
+  return `it belongs to ${holder} in another namespace; choose another name`;
 }
 
 /** The set as it should be stored, or undefined if it cannot be. */

@@ -83,7 +83,10 @@ export class ZoneView<Zone extends PlanZone> {
     const mayKeep = doubtful.length > 0 || isOutsideDomains;
     const unreadHomes = mayKeep ? this.homesOfStoredTargets(zone, at).filter(isUnread) : NONE;
     const isWaiting =
-      lacksZone || hasUnreadTarget || unreadHomes.length > 0 || doubtful.some((state) => mustWaitFor(state, at));
+      lacksZone ||
+      hasUnreadTarget ||
+      unreadHomes.length > 0 ||
+      doubtful.some((state) => mustWaitFor(state, at, this.isPublicHalf(zone, name)));
     const kept = mayKeep && !isWaiting ? this.keptSets(zone, at, doubtful) : NONE;
     const skips = this.heldSkips(at, isWaiting ? undefined : kept);
     const sets = isWaiting
@@ -273,7 +276,7 @@ export class ZoneView<Zone extends PlanZone> {
 /** A Service's own `txt` and `target` depend on no pod, so they need not wait where they replace nothing. */
 function isOfServiceAlone(set: WantedSet, { name, contents, candidates }: NameInZone): boolean {
   const isOwn = candidates.every(({ type, origin }) => type !== set.type || origin === THE_SERVICE);
-  return isOwn && contents.ownedAt(name).length === 0;
+  return isOwn && contents.ownedAt(name).length + contents.migratingAt(name).length === 0;
 }
 
 /** Whether the namespace has other values for the name, so that the name does not need parking. */
