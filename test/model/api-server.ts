@@ -197,7 +197,7 @@ export class ApiServer {
       const end = (error?: unknown) => {
         isOver = true;
         this.watchers.delete(watcher);
-        signal.removeEventListener('abort', abort);
+        stopListening();
         if (error) reject(error);
         else resolve();
       };
@@ -220,8 +220,8 @@ export class ApiServer {
         send: ({ type, object }) => matches(object) && deliver(() => handlers.onEvent({ type, object })),
         drop: () => host.after(1, () => end(new ClusterError('The connection was reset.'))),
       };
+      const stopListening = this.timeline.onAbort(signal, abort);
       if (signal.aborted) return abort();
-      signal.addEventListener('abort', abort);
 
       this.timeline.after(1, () => {
         if (isOver) return;

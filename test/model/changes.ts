@@ -83,7 +83,7 @@ export class Changes {
     } else if (isInDoubt(current) && dice.chance(0.4)) {
       const typos = TYPOS.filter(([key, value]) => current.annotations[key] === value);
       this.annotate(service, Object.fromEntries([...typos, ['controller']].map(([key]) => [key, undefined])));
-    } else if (dice.chance(0.2)) this.castDoubt(service);
+    } else if (dice.next() < 0.2) this.castDoubt(service);
     else if (dice.chance(0.1)) this.annotate(service, { hostname: this.maybe([HOSTNAMES.slice(0, 2).join()]) });
     else this.annotate(service, this.randomFeature(current.annotations.hostname));
   }
@@ -166,6 +166,11 @@ export class Changes {
   private randomFeature(hostname = HOSTNAMES[0]): Annotations {
     const { dice, dns } = this.world;
     const expose = this.randomExposure();
+    const split = {
+      'internal-hostname': hostname,
+      'internal-endpoints-type': 'PodIP',
+      'endpoints-type': 'NodeExternalIP',
+    };
     const identifier = { 'set-identifier': this.maybe(['east', 'west']) };
     return dice.pick<Annotations>([
       { ttl: this.maybe(['10', '90']), tll: undefined },
@@ -175,6 +180,7 @@ export class Changes {
       { 'endpoints-type': this.maybe(['HostIP', 'NodeExternalIP', 'NodeExternalDNS']) },
       { publish: this.maybe(['pods,service,srv,pod-srv', 'pods,service,pod-srv', 'service,srv']) },
       { readiness: this.maybe(['serving', 'serving']) },
+      { readiness: 'serving', 'endpoints-type': undefined, target: undefined },
       {
         'internal-hostname': this.maybe([hostname, hostname, dice.pick(HOSTNAMES)]),
         'internal-endpoints-type': 'PodIP',
@@ -184,6 +190,7 @@ export class Changes {
       { 'pod-name': this.maybe(TEMPLATES) },
       { txt: this.maybe(['team=one', 'team=two']) },
       ...(this.mayExpose ? [expose, expose, expose, expose] : []),
+      ...(dns.zones[0].zone.visibility ? [split, split] : []),
       ...(dns.options.setIdentifiers ? [identifier, identifier, identifier] : []),
     ]);
   }
@@ -200,8 +207,8 @@ export class Changes {
     if (ip) this.referee.seen.add('reused address');
     const fields = {
       node: dice.pick(NODE_NAMES),
-      ready: dice.chance(0.8),
-      drains: dice.chance(0.5),
+      ready: dice.chance(0.75),
+      drains: dice.chance(0.7),
       ipv6,
       ...(ip && { ip }),
     };

@@ -25,6 +25,8 @@ const NAMESPACE_DOMAINS = [
   '*={namespace}.example.com',
 ];
 
+const changesData = ({ markerOf, before, after }: Change) => !markerOf && before !== after;
+
 function randomDns(dice: Dice): DnsOptions {
   const kind = dice.pick([...PROVIDER_KINDS, 'conditional'] as const);
   const isSmall = kind !== 'stepwise' && dice.chance(0.15);
@@ -152,6 +154,7 @@ class History {
     if (referee.violations.length === 0) await this.calmDown();
     if (referee.violations.length === 0) await this.restartSilently();
     if (referee.violations.length === 0 && dice.chance(0.5)) await this.castDoubt();
+    world.timeline.end();
     return { violations: referee.violations, trace: world.trace, seen: referee.seen };
   }
 
@@ -219,7 +222,7 @@ class History {
   }
 
   private async calmDown(): Promise<void> {
-    const { world, referee } = this;
+    const { world } = this;
     const { cluster, dns, dice } = world;
     world.note('the faults end');
     this.faultRate = cluster.api.failureRate = 0;
@@ -270,7 +273,9 @@ class History {
     const retries = world.dns.kind === 'stepwise' && writes.some(({ outcome }) => outcome === 'refused');
     // A name that the provider refuses still has work outstanding, such as another Service's record to clear away.
     const isSettled = ({ key, markerOf }: Change) => !world.dns.refuses({ ...(markerOf ?? key), ttl: 0, values: [] });
-    if (!retries && writes.some(({ outcome, changes }) => outcome === 'ok' && changes.some(isSettled)))
+    // A policy can strand a deleted Service's set. Its marker may then pass to a Service in doubt with that hostname.
+    const counts = (change: Change) => isSettled(change) && (referee.policy === 'sync' || changesData(change));
+    if (!retries && writes.some(({ outcome, changes }) => outcome === 'ok' && changes.some(counts)))
       referee.violations.push('a restart wrote');
   }
 

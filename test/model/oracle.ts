@@ -160,6 +160,8 @@ export function contributionsOf(cluster: Cluster, service: ModelService, nameSet
       : (ports[(kind ?? 'PodIP') as keyof typeof ports] ?? HOST_PORT);
     const srvTo = (target: string) => `0 50 ${port} ${target}.`;
     const srvTarget = names[0] ?? targets.find((it) => cluster.answers.has(it));
+    // A Service with no host to route gets no Ingress, and so has no port, even with a `target`.
+    if (kind === 'Ingress' && cluster.cloud.objectsOf(service.key, 'ingresses').length === 0) continue;
     if (ready && srvTarget && parts.includes('srv')) add(srvNameOf(hostname), 'SRV', srvTo(srvTarget));
     for (const name of parts.includes('pod-srv') ? names : []) add(srvNameOf(name), 'SRV', srvTo(name), ready);
   }

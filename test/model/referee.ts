@@ -130,6 +130,10 @@ export class Referee {
       for (const it of [data, markers.usualKeyOf(data)]) markers.setForeign(zone, it, false);
     }
     if (markers.isForeign(zone, key) || (after && markers.isForeign(zone, data))) return 'a foreign record changed';
+    // A provider that writes in steps takes an adoption back when the record is refused.
+    const isUntouched = zone.sets.get(keyOf(data))?.values.every((it) => this.typedIn.has(`${data.name} ${it}`));
+    if (key !== data && after?.values.every(isHandedOver) && isUntouched)
+      for (const it of [data, key]) markers.setForeign(zone, it, true);
     const claim = markers.claimOn(zone, data);
     if (zone.sets.has(keyOf(data)) && !markers.isForeign(zone, data) && !claim) return 'a record lacks its marker';
     if (after && claim && data.type !== 'PTR' && !mayUse(this.domains, namespaceIn(serviceIn(claim)!), data.name))

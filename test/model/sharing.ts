@@ -109,6 +109,7 @@ class Sharing {
       problems = [...this.differences(), ...(writes.length > 0 || round === 0 ? ['writes go on'] : [])];
     }
     if (violations.length === 0) violations.push(...problems.map((problem) => `after quiet, ${problem}`));
+    world.timeline.end();
     return { violations, trace: world.trace, seen: this.seen };
   }
 

@@ -12,6 +12,8 @@ interface Ask {
   readonly uid: string;
   readonly createdAt: number;
   readonly since: number;
+  /** The claims whose writer may not have had its reply by then. */
+  readonly inFlight: readonly Stay[];
   hasEnded: boolean;
 }
 
@@ -41,7 +43,7 @@ export class Tenancy {
   ) {}
 
   noteCluster(): void {
-    const { cluster, timeline } = this.world;
+    const { cluster, dns, timeline } = this.world;
     for (const ask of this.asks) {
       const service = cluster.services.get(ask.service);
       ask.hasEnded ||= service?.uid !== ask.uid || !hostnamesOf(service).includes(ask.hostname);
@@ -50,7 +52,11 @@ export class Tenancy {
       const { key, uid, createdAt } = service;
       for (const hostname of hostnamesOf(service)) {
         if (this.asks.some((it) => it.uid === uid && it.hostname === hostname && !it.hasEnded)) continue;
-        this.asks.push({ service: key, hostname, uid, createdAt, since: timeline.elapsed, hasEnded: false });
+        const since = timeline.elapsed;
+        const inFlight = [...this.open.values()].filter(
+          ({ name, from }) => dns.isBeingWritten(name) || since - from <= (dns.options.latencyMs ?? 0),
+        );
+        this.asks.push({ service: key, hostname, uid, createdAt, since, inFlight, hasEnded: false });
       }
     }
   }
@@ -99,6 +105,12 @@ export class Tenancy {
       const under = this.stays.filter((it) => isUnder(it.name, hostname));
       if (under.some((it) => isOwn(it) && (!it.end || !(it.end.remover === host || wasBefore(it.end.at)))))
         return false;
+      // A nested hostname was there first, even if its names have since been replaced one request after another.
+      const isNestedAndLive = (it: Ask) =>
+        isOwn(it) && !it.hasEnded && it.hostname !== hostname && isUnder(it.hostname, hostname);
+      const hadMarker = (it: Ask) =>
+        under.some((stay) => isOwn(stay) && stay.from >= it.since && isUnder(stay.name, it.hostname));
+      if (this.asks.some((it) => isNestedAndLive(it) && isUnder(name, it.hostname) && hadMarker(it))) return false;
 
       const its = under.filter((it) => it.service === service);
       const isFirstAsk = !this.asks.some(
@@ -107,8 +119,13 @@ export class Tenancy {
       const knowsAsk =
         wasBefore(ask.since) || (isFirstAsk && its.some((it) => it.writer === host && it.from > ask.since));
       // Each zone has its own writer, so a write to another zone may still be in flight.
-      const hadMarkerBefore = ({ since }: Ask) =>
-        its.some((it) => !it.end && ((it.writer === host && it.zoneId === zoneId && it.from < since) || it.from === 0));
+      // A nested hostname is decided when it is asked for, so a write whose reply comes later does not count either.
+      const wasKnown = (it: Stay, rival: Ask) =>
+        it.writer === host &&
+        it.zoneId === zoneId &&
+        it.from < rival.since &&
+        (rival.hostname === hostname || !rival.inFlight.includes(it));
+      const hadMarkerBefore = (rival: Ask) => its.some((it) => !it.end && (wasKnown(it, rival) || it.from === 0));
       const rivals = this.asks.filter((it) => isOwn(it) && isUnder(name, it.hostname));
       return knowsAsk && rivals.every((rival) => rival.createdAt > ask.createdAt || hadMarkerBefore(rival));
     });

@@ -42,6 +42,7 @@ export class Timeline {
   /** The next is last. */
   private readonly timers: Timer[] = [];
   private readonly realWork: Promise<unknown>[] = [];
+  private readonly abortListeners = new Map<() => void, AbortSignal>();
   private looks = 0;
 
   after(ms: number, task: () => void): () => void {
@@ -57,6 +58,21 @@ export class Timeline {
   standStillFor<Result>(work: Promise<Result>): Promise<Result> {
     this.realWork.push(work);
     return work;
+  }
+
+  /** Returns a way to stop listening. */
+  onAbort(signal: AbortSignal, listener: () => void): () => void {
+    signal.addEventListener('abort', listener);
+    this.abortListeners.set(listener, signal);
+    return () => {
+      signal.removeEventListener('abort', listener);
+      this.abortListeners.delete(listener);
+    };
+  }
+
+  /** Node keeps a combined signal alive while it has a listener, and with it the whole of a finished history. */
+  end(): void {
+    for (const [listener, signal] of this.abortListeners) signal.removeEventListener('abort', listener);
   }
 
   /** Turns code that spins, which would hang the test, into an error. */
@@ -128,8 +144,7 @@ export function roundTrip<Reply>(timeline: Timeline, trip: Trip<Reply>): Promise
   const { host, signal, outMs, backMs, serve, aborted } = trip;
   return new Promise((resolve, reject) => {
     if (signal?.aborted) return reject(aborted());
-    const abort = () => reject(aborted());
-    signal?.addEventListener('abort', abort);
+    const stopListening = signal && timeline.onAbort(signal, () => reject(aborted()));
     timeline.after(outMs, () => {
       let settle: () => void;
       try {
@@ -140,7 +155,7 @@ export function roundTrip<Reply>(timeline: Timeline, trip: Trip<Reply>): Promise
       }
       if (backMs === Infinity) return;
       host.after(backMs, () => {
-        signal?.removeEventListener('abort', abort);
+        stopListening?.();
         settle();
       });
     });

@@ -75,12 +75,28 @@ export class Verdict {
   recordsOfOnly(service: string): string[] {
     const others = this.services.filter(({ key }) => key !== service && namespaceIn(key) === namespaceIn(service));
     const isAlone = (name: string) => !others.some((it) => this.hasPartIn(it, name));
+    const ours = [...this.ours.values()].flat();
+    const isMarkedForOther = (name: string) => ours.some((it) => it.name === name && it.service !== service);
+    // A Service with no route does not use the Gateway, so its hostname leads nowhere there.
+    const { cluster } = this.world;
+    if (
+      cluster.services.get(service)?.annotations.expose === 'HTTPRoute' &&
+      cluster.cloud.rulesOf(service).length === 0
+    )
+      return [];
     const isSound = (zone: StoredZone) => zone.limit - zone.sets.size >= 4;
     const isTaken = (name: string) => !this.world.dns.refuses({ name, type: 'A', ttl: 0, values: [] });
     return this.records((set) => {
       const names = [set.name, ...(pointsAtName(set) ? set.values.map(targetIn) : [])];
       const isSettled = !pointsAtName(set) || this.world.dns.zones.every(isSound);
-      return set.service === service && isSettled && names.every((name) => isAlone(name) && isTaken(name));
+      // A PTR is true only if its target holds that very address, which somebody else's claim can prevent.
+      const leadsBack = (it: OurSet) => names.includes(it.name) && it.values.map(reverseNameOf).includes(set.name);
+      if (set.type === 'PTR' && !ours.some(leadsBack)) return false;
+      return (
+        set.service === service &&
+        isSettled &&
+        names.every((name) => isAlone(name) && isTaken(name) && !isMarkedForOther(name))
+      );
     });
   }
 
@@ -91,7 +107,11 @@ export class Verdict {
         if (set.type === 'PTR' && !this.isTruePointer(set))
           return `a wrong address: ${keyOf(set)} holds [${set.values}]`;
         if (!givesAddress(set) || isParking(set)) return [];
-        const inputs = this.servicesBehind(set).flatMap((service) => this.inputsAt(service, set.name, true));
+        // A set that cannot be written keeps its marker, even once the name and the address are another namespace's.
+        const heirs = this.isRefused(set) ? this.services.filter((it) => this.hasPartIn(it, set.name)) : [];
+        const inputs = [...this.servicesBehind(set), ...heirs].flatMap((service) =>
+          this.inputsAt(service, set.name, true),
+        );
         const wrong = set.values.filter((value) => !inputs.includes(targetIn(value)));
         // To cut a set down is to write it, so a provider that refuses the name lets only the whole set go.
         if (wrong.length === 0 || (wrong.length < set.values.length && this.isRefused(set))) return [];
@@ -107,7 +127,11 @@ export class Verdict {
       [...this.ours.values()].flat().filter((set) => set.name === host && givesAddress(set) && !set.isParked);
     const isForeignIn = (zone: StoredZone, host: string) =>
       this.homeOf(host, zone) === zone &&
-      zone.at(host).some((set) => givesAddress(set) && markers.isForeign(zone, set));
+      zone
+        .at(host)
+        .some((set) => givesAddress(set) && markers.isForeign(zone, set) && !this.isAdoptable(zone, set, key)) &&
+      // Whether an address of ours may stand beside it is judged with the records.
+      !this.ours.get(zone)!.some((set) => set.name === host && givesAddress(set));
     const proxy =
       annotations.expose === 'HTTPRoute'
         ? cluster.cloud.gatewayAddress
@@ -118,8 +142,15 @@ export class Verdict {
         dns.zones.some((zone) => isForeignIn(zone, host)) ||
         (policy === 'sync' && addressesAt(host).some(({ service }) => namespaceIn(service) !== namespaceIn(key))),
       leadsToProxy: (host) =>
-        policy === 'sync' && addressesAt(host).some((set) => set.service === key && set.values.includes(proxy!)),
+        policy === 'sync' &&
+        addressesAt(host).some((set) => set.service === key && set.values.includes(proxy!)) &&
+        // A host that is somebody else's in one half of a split horizon is not routed, but the other half has the name.
+        !dns.zones.some((zone) => this.isObstructed(zone, { name: host, type: 'A', services: [key] })),
     };
+  }
+
+  private isAdoptable(zone: StoredZone, key: SetKey, service: string): boolean {
+    return this.referee.markers.claimsOn(zone, key).some((it) => isHandedOver(it) && serviceIn(it) === service);
   }
 
   private isTruePointer({ name, service }: OurSet): boolean {
@@ -240,13 +271,19 @@ export class Verdict {
       // Only where somebody else's record or the provider is in a target's way does the zone say how that came out.
       const hasTarget = ({ value, service }: Contribution) =>
         cluster.answers.has(targetIn(value)) ||
+        this.isKeptInDoubt(targetIn(value), zone, service.key) ||
         wantedAt(targetIn(value)).some((want) => isClear(want) || this.leadsSomewhere(value, zone, service.key));
       const srv = setsIn(zone, true, hasTarget);
       const late = contributionsTo(zone).filter(
         (it) =>
           pointsAtName(it) &&
           !hasTarget(it) &&
-          wantedAt(targetIn(it.value)).some((want) => !this.isObstructed(this.homeOf(want.name, zone)!, want)),
+          wantedAt(targetIn(it.value)).some((want) => {
+            const home = this.homeOf(want.name, zone)!;
+            return (
+              !this.isObstructed(home, want) || (this.isAdoptable(home, want, it.service.key) && dns.refuses(want))
+            );
+          }),
       );
       return this.differencesIn(zone, [...others.get(zone)!, ...srv], late);
     });
@@ -260,6 +297,14 @@ export class Verdict {
     return (
       this.world.cluster.answers.has(target) || (this.ours.get(this.homeOf(target, zone)!)?.some(isTarget) ?? false)
     );
+  }
+
+  /** Whether the name keeps an address that the cluster gives to a Service of this one's namespace that is in doubt. */
+  private isKeptInDoubt(name: string, zone: StoredZone, service: string): boolean {
+    const home = this.homeOf(name, zone)!;
+    const isOfNamespace = (set: OurSet) =>
+      set.name === name && givesAddress(set) && namespaceIn(set.service) === namespaceIn(service);
+    return this.ours.get(home)?.some((set) => isOfNamespace(set) && this.keptIn(home, set).length > 0) ?? false;
   }
 
   /** The values that a Service in doubt may keep in a set. */
@@ -290,7 +335,7 @@ export class Verdict {
     return zone.at(key.name).filter((set) => this.referee.markers.isForeign(zone, set) && claimsName(set));
   }
 
-  private isObstructed(zone: StoredZone, want: Expected): boolean {
+  private isObstructed(zone: StoredZone, want: SetKey & Pick<Expected, 'services'>): boolean {
     const { markers } = this.referee;
     const isHeldByNeighbour = (set: OurSet) =>
       set.name === want.name &&
@@ -326,8 +371,11 @@ export class Verdict {
     for (const want of expected) {
       const set = ours.find((it) => isSameKey(it, want));
       const lateValues = late.filter(({ name, value }) => name === want.name && set?.values.includes(value));
+      const missing = late.filter(({ name }) => name === want.name).length - lateValues.length;
       const withLate = { ...want, values: [...new Set([...want.values, ...lateValues.map(({ value }) => value)])] };
-      if (set && !set.isParked && matches(set, withLate, this.keptIn(zone, set))) continue;
+      if (set && !set.isParked && matches(set, withLate, this.keptIn(zone, set), missing)) continue;
+      // A PTR waits for the pod's first name, and does not fall back on a later one.
+      if (!set && want.type === 'PTR' && late.some(({ name }) => name === want.name)) continue;
       const isSkipped = () => this.isReported('conflict', ` ${want.name} ${want.type} is skipped`);
       if (this.foreignClaimants(zone, want).length > 0)
         this.referee.seen.add('name with a foreign record of another type');
@@ -360,12 +408,16 @@ export class Verdict {
   }
 }
 
-/** `kept` are the set's values that a Service in doubt may keep, and with them its TTL. */
-function matches({ ttl, values }: RecordSet, want: Expected, kept: readonly string[]): boolean {
+/**
+ * `kept` are the set's values that a Service in doubt may keep, and with them its TTL. `missing` counts the SRV
+ * values whose targets cannot be written, which may be among those that `max-values` chose.
+ */
+function matches({ ttl, values }: RecordSet, want: Expected, kept: readonly string[], missing: number): boolean {
   const wanted = values.filter((value) => want.values.includes(value));
   return (
     (ttl === want.ttl || (kept.length > 0 && ttl < want.ttl)) &&
-    wanted.length === Math.min(want.most, want.values.length) &&
+    wanted.length <= want.most &&
+    wanted.length >= Math.min(want.most - missing, want.values.length) &&
     values.every((value) => wanted.includes(value) || kept.includes(value))
   );
 }

@@ -1,3 +1,4 @@
+import { GONE } from '../../src/desired/objects.ts';
 import { keyOf } from '../../src/dns/record-set.ts';
 import { playHistory } from '../model/history.ts';
 import { playSharing } from '../model/sharing.ts';
@@ -49,15 +50,22 @@ const withoutPreconditions = rewriting(async (changes, read) => {
   return changes.filter((it) => it.before !== it.after).map((it) => ({ ...it, before: current.get(keyOf(it.key)) }));
 });
 
-const isInDoubt = (source, key) =>
-  ['ip-families', 'traget', 'controller'].some((it) => source.service(key)?.annotations[`poddns/${it}`]);
+const hasAny = (names) => (source, key) => names.some((it) => source.service(key)?.annotations[`poddns/${it}`]);
+const hasTypo = hasAny(['ip-families', 'traget']);
+const isHeld = hasAny(['controller']);
+const isInDoubt = (source, key) => hasTypo(source, key) || isHeld(source, key);
+const hasDanglingEndpoint = (source, key) =>
+  source.service(key) &&
+  source
+    .slices(key)
+    .some(({ endpoints }) => endpoints.some((it) => source.pod(source.service(key), it.podName, it.podUid) === GONE));
 
-/** The rule of the first release: from the moment of a typo or a hold, what happens to the pods is not seen. */
-const keepingInDoubt = {
+/** The rule of the first release, "when in doubt, keep": while `hasDoubt` holds, no change to the pods is acted on. */
+const keepingWhile = (hasDoubt) => ({
   source: (source) => {
     const lastSeen = new Map();
     const frozen = (key, id, read) => {
-      if (!isInDoubt(source, key) || !lastSeen.has(id)) lastSeen.set(id, read());
+      if (!hasDoubt(source, key) || !lastSeen.has(id)) lastSeen.set(id, read());
       return lastSeen.get(id);
     };
     return overriding(() => ({
@@ -65,7 +73,28 @@ const keepingInDoubt = {
       pod: (service, name, uid) => frozen(service.key, uid, () => source.pod(service, name, uid)),
     })).source(source);
   },
-};
+});
+
+/** Reads a zone as if it had none of the sets that `isHidden` picks. */
+const overlooking = (isHidden) => ({
+  provider: (provider) => ({
+    ...provider,
+    readNames: async (...request) => (await provider.readNames(...request)).filter((set) => !isHidden(set)),
+    listRecords: async (...request) => {
+      const listing = await provider.listRecords(...request);
+      return listing === 'unchanged' ? listing : { ...listing, sets: listing.sets.filter((set) => !isHidden(set)) };
+    },
+  }),
+});
+
+/** Stores other values than the wanted ones, the same each time, so that the controller is content. */
+const storing = (type, rewrite) => ({
+  provider: (provider) => ({
+    ...provider,
+    storedForm: (zone, set) =>
+      provider.storedForm(zone, set.type === type ? { ...set, values: rewrite(set.values) } : set),
+  }),
+});
 
 const reversedAges = new WeakMap();
 const newestFirst = overriding((source) => ({
@@ -89,7 +118,10 @@ describe('random histories', () => {
       ...['merged Services', 'contested hostname', 'adoption', 'upsert-only policy', 'create-only policy'],
       ...['records kept through a typo', 'records of a held Service', 'bad value on a pod'],
       ...['dangling endpoint', 'reused address', 'nested hostnames', 'hostname outside its domains'],
-      ...['pod-name', 'txt', 'set-identifier', 'resolve', 'tll'].map((key) => `annotation ${key}`),
+      ...['templated names', 'TXT records', 'set identifiers', 'resolved names', 'typo in a setting'],
+      ...['reverse names', "a pod's own SRV", 'serving pod that is not ready', 'split horizon'],
+      ...['name with a foreign record of another type', 'slices of a Service in doubt'],
+      ...['LoadBalancer', 'NodePort', 'Ingress', 'HTTPRoute'].map((kind) => `exposed by ${kind}`),
     ];
     expect(seen).toEqual(expect.arrayContaining(features));
   });
@@ -119,6 +151,8 @@ describe('random histories', () => {
 describe('the model catches', () => {
   const strayAddress = (it) =>
     it.key.type === 'A' && it.after && !it.before ? { ...it, after: { ...it.after, values: ['10.9.9.9'] } } : it;
+  const wrongPorts = [{ name: 'pg', protocol: 'TCP', port: 1 }];
+  const withWrongPort = (slice) => ({ ...slice, ports: wrongPorts });
   const forgetsDeletions = (it) => (it.after ? it : { ...it, after: it.before });
 
   test.each([
@@ -142,7 +176,6 @@ describe('the model catches', () => {
       })),
       'a wanted record was lost',
     ],
-    ['a controller that leaves the records of a Service in doubt as they are', keepingInDoubt, 'a wrong address'],
     [
       'a controller that drops the records of a Service in doubt',
       overriding((source) => ({
@@ -151,8 +184,34 @@ describe('the model catches', () => {
       'doubt lost a true value',
     ],
     ['a controller that lets the newest Service have a hostname', newestFirst, 'passed to the wrong namespace'],
+    [
+      'a controller that ignores --namespace-domains',
+      { flags: { 'namespace-domains': '*=example.com' } },
+      '--namespace-domains was broken',
+    ],
+    [
+      "a controller that overlooks other people's addresses",
+      overlooking(({ values }) => values.includes('2001:db8::99') || values.includes('192.0.2.9')),
+      "stands beside somebody else's record",
+    ],
+    ['SRV sets that lack a pod', storing('SRV', (values) => values.slice(0, 1)), 'SRV should be'],
+    [
+      'SRV values with the wrong port',
+      overriding((source) => ({ slices: (key) => source.slices(key).map(withWrongPort) })),
+      'SRV should be',
+    ],
+    ['reverse names that are never written', { flags: { 'create-ptr': 'false' } }, 'PTR should be'],
   ])('%s', async (_, sabotage, promise) => {
     expect(await caught(playHistory, sabotage, promise)).toContain(promise);
+  });
+
+  test.each([
+    ['a name, through a typo', hasTypo, 'a wrong address: '],
+    ['a name, for a held Service', isHeld, 'a wrong address: '],
+    ['a name, beside a dangling endpoint', hasDanglingEndpoint, 'a wrong address: '],
+    ['a slice', isInDoubt, 'a wrong address in a slice: '],
+  ])('"when in doubt, keep" leaving a wrong address in %s', async (_, hasDoubt, promise) => {
+    expect(await caught(playHistory, keepingWhile(hasDoubt), promise)).toContain(promise);
   });
 
   test('owners that overwrite a shared set', async () => {

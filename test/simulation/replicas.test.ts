@@ -1,4 +1,4 @@
-import { Changes } from '../model/changes.ts';
+import { Changes, EXPOSE_KINDS } from '../model/changes.ts';
 import { DnsService } from '../model/dns-service.ts';
 import { BAD_TARGET, TYPOS } from '../model/oracle.ts';
 import { Referee } from '../model/referee.ts';
@@ -10,7 +10,7 @@ import { World } from '../model/world.ts';
 const OWN_ZONES = { isPerReplica: true, zones: [{ name: 'example.com' }, { name: '10.in-addr.arpa' }] };
 const FLAGS = {
   'create-ptr': 'true',
-  'allow-expose': ['LoadBalancer', 'Ingress'],
+  'allow-expose': EXPOSE_KINDS,
   'resolve-domains': 'example.net',
   'leader-elect': 'true',
 };
