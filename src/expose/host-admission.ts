@@ -91,5 +91,7 @@ function conflictIn(
     { ...wanted, sets: own.length > 0 ? own : [sample], migrating: [] },
     diffContextOf(planning, zone, contents),
   );
-  return skips.find((skip) => skip.kind === 'conflict' && skip.service === service.key)?.reason;
+  // A conflict over a set that several Services add to is reported to the oldest, but it stops them all.
+  const affected = [service.key, ...own.flatMap(({ services }) => services)];
+  return skips.find((skip) => skip.kind === 'conflict' && affected.includes(skip.service))?.reason;
 }

@@ -282,3 +282,12 @@ describe('taking over from external-dns', () => {
     expect(scene.answer(HOSTNAME)).toEqual([scene.cluster.pod('young/db', 'db-0').ip]);
   });
 });
+
+test('a foreign host is routed for neither of two Services that ask for it', async () => {
+  const scene = new Scene();
+  scene.zone.put(POD_0, 'CNAME', ['theirs.example.net.']);
+  scene.cluster.deploy('data/twin', 1, { hostname: HOSTNAME, expose: 'Ingress' });
+  scene.cluster.startPod('data/twin', 'db-0');
+  await scene.run({ 'allow-expose': 'Ingress' }, 10_000);
+  expect(scene.cluster.cloud.rulesOf('data/twin').map(({ host }) => host)).toEqual([`twin-0.${HOSTNAME}`]);
+});
