@@ -327,9 +327,12 @@ export class Engine {
         isMissing: (target, namespace, srvName) => this.view.isMissing(target, namespace, zone, srvName),
         diffContext: () => diffContextOf(this.planning, zone, zone.contents as ZoneContents),
         onChanged: (names) => {
-          // A namespace's hold on a hostname ends with its last marker under it.
-          for (const name of names.filter((it) => zone.contents?.at(it).length === 0)) {
-            for (const hostname of this.view.admission.contestedOver(name)) this.dirtyNames.add(hostname);
+          // A namespace's hold on a hostname begins with its first marker under it, and ends with its last.
+          const { admission } = this.view;
+          for (const name of names) {
+            for (const hostname of admission.contestedOver(name)) this.dirtyNames.add(hostname);
+            if (zone.contents?.at(name).length !== 0) continue;
+            for (const unheld of admission.namesWithNoHoldOver(name)) this.dirtyNames.add(unheld);
             for (let above = name; above; above = parentOf(above)) this.markDependents(above);
           }
           if (this.publisher.gated.size > 0) this.schedule();

@@ -39,7 +39,7 @@ export function doubtfulServicesAt(at: NameInZone): Set<ServiceState> {
     if (type !== 'SRV' && desired.specsFor(name).size === 0)
       for (const state of desired.inDoubtAbove(name, namespaceOf(service))) note(state);
   }
-  for (const { spec } of isNewAndUnready(at) ? candidates : [])
+  for (const { spec } of isNewAndUnready(at) || candidates[0]?.role === 'pod-srv' ? candidates : [])
     for (const state of desired.inDoubtAbove(name, spec.service.namespace)) if (state.isUnread) found.add(state);
   return found;
 }
@@ -57,6 +57,7 @@ export function mustWaitFor(state: ServiceState, at: NameInZone, isPublicHalf: b
   const owned = contents.ownedAt(name);
   if (owned.some(({ service }) => service === state.service.key)) return true;
   if (roles.includes('service') || roles.includes('srv')) return true;
+  if (roles.includes('pod-srv') && (isNewAndUnready(at) || owned.length > 0)) return true;
   if (!roles.includes('pod') && state.config.podNames) return false;
   if (isNewAndUnready(at)) return true;
   return owned.some(({ key, service }) => {
@@ -128,7 +129,8 @@ export function withKeptSets(wanted: readonly WantedSet[], kept: readonly Wanted
     (left.type === right.type && !left.setIdentifier !== !right.setIdentifier);
   const merged = wanted.map((set) => {
     const same = kept.find((it) => isSameSlot(it, set));
-    if (!same || (set.type === 'CNAME' && set.values[0] !== same.values[0]) || set.values.length === 0) return set;
+    const hasOneValue = set.type === 'CNAME' || set.type === 'PTR';
+    if (!same || (hasOneValue && set.values[0] !== same.values[0]) || set.values.length === 0) return set;
     const hasOthers = same.services.some((it) => !set.services.includes(it));
     return {
       ...set,

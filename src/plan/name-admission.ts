@@ -75,6 +75,15 @@ export class NameAdmission {
     return namesAtAndAbove(name).filter((it) => spanNamespaces(this.desired.specsFor(it)));
   }
 
+  /** The names of the Services that ask for a hostname at or above this name, and have no marker under it. */
+  namesWithNoHoldOver(name: string): string[] {
+    return namesAtAndAbove(name)
+      .flatMap((it) => [...this.desired.specsFor(it)])
+      .filter((spec) => !this.owners.isEstablished(spec))
+      .flatMap(({ service }) => this.desired.serviceState(service.key)?.resolvedEndpoints ?? [])
+      .flatMap(({ candidates }) => candidates.map((it) => it.name));
+  }
+
   /** The name, its Services' hostnames and the names above those. Their holders decide who may publish it. */
   namesThatDecide(name: string): string[] {
     const hostnames = distinctSpecs(this.desired.candidatesAt(name)).map(({ hostname }) => hostname);

@@ -380,7 +380,12 @@ export class Verdict {
       if (this.foreignClaimants(zone, want).length > 0)
         this.referee.seen.add('name with a foreign record of another type');
       if ((this.isObstructed(zone, want) && isSkipped()) || this.isRefused(want)) continue;
-      if (!set && zone.limit - zone.sets.size < 4 && this.isReported('failed', 'will not fit')) continue;
+      // Sets of one name and type land together, so one that does not fit keeps the others from growing.
+      const lacksSibling = expected.some(
+        (it) => it.name === want.name && it.type === want.type && !ours.some((other) => isSameKey(other, it)),
+      );
+      const cannotGrow = lacksSibling && (set?.values ?? []).every((value) => want.values.includes(value));
+      if (cannotGrow && zone.limit - zone.sets.size < 4 && this.isReported('failed', 'will not fit')) continue;
       report(`should be ${want.ttl} [${want.values}], but is ${set ? `${set.ttl} [${set.values}]` : 'not ours'}`, want);
     }
     for (const set of ours) {

@@ -238,3 +238,13 @@ describe('--max-records', () => {
     },
   );
 });
+
+test('an address has one PTR, even if a Service in doubt gives its pod another name', async () => {
+  const zones = [{ name: 'example.com' }, { name: '10.in-addr.arpa' }];
+  const scene = await Scene.running({ 'create-ptr': 'true' }, { zones });
+  scene.cluster.annotate(DB, { controller: 'another' });
+  scene.cluster.startPod('data/twin', 'twin-0', { ip: '10.1.0.0' });
+  scene.cluster.annotate('data/twin', { hostname: 'twin.example.com' });
+  await scene.writes();
+  expect(scene.values('0.0.1.10.in-addr.arpa', 'PTR', scene.dns.zones[1])).toEqual(['twin-0.twin.example.com.']);
+});

@@ -345,3 +345,14 @@ test('a nested hostname that is not written yet gives way to an older Service th
   expect([scene.answer('in.mq.example.com'), scene.answer('in-0.in.mq.example.com')]).toEqual([[], []]);
   expect(scene.answer('mq.example.com')).toHaveLength(2);
 });
+
+test('a hostname stays with a namespace whose first write was in flight when an older Service asked for it', async () => {
+  const scene = await Scene.running({ interval: '24h' }, { latencyMs: 400 });
+  scene.cluster.startPod('web/mq', 'mq-0', { ready: false });
+  scene.cluster.annotate('web/mq', { hostname: 'mq.example.com' });
+  await scene.pass(MINUTE, () => scene.answer('mq-0.mq.example.com').length > 0);
+  scene.cluster.annotate(DB, { hostname: 'mq.example.com' });
+  await scene.writes(MINUTE);
+  expect(scene.answer('mq-0.mq.example.com')).toHaveLength(1);
+  expect(scene.answer('mq.example.com')).toEqual([]);
+});

@@ -90,3 +90,29 @@ test("a Service's TXT does not replace external-dns's CNAME before its pods have
   expect(answers).not.toContainEqual([]);
   expect(answers.at(-1)).toEqual(['10.1.0.0', '10.1.0.1']);
 });
+
+test("a restart keeps a second Service's value in a pod's own SRV set", async () => {
+  const publish = 'pods,service,pod-srv';
+  const scene = new Scene();
+  scene.cluster.annotate(DB, { publish });
+  scene.cluster.startPod('data/twin', 'db-0');
+  scene.cluster.annotate('data/twin', { hostname: HOSTNAME, publish, 'endpoints-type': 'NodeExternalIP' });
+  await scene.run();
+  expect(scene.values(`_pg._tcp.${POD_0}`, 'SRV')).toHaveLength(2);
+  scene.cluster.api.lagMs.nodes = 2000;
+  expect(await scene.run({}, 10_000)).toEqual([]);
+});
+
+test("a nested hostname's templated names end alike, with or without a restart, once its last marker goes", async () => {
+  const flags = { interval: '24h' };
+  const scene = new Scene();
+  scene.cluster.annotate(DB, { hostname: 'mq.example.com' });
+  scene.cluster.deploy('web/in', 1, { hostname: `in.${HOSTNAME}`, 'pod-name': '{pod}.web.example.com' });
+  await scene.run(flags);
+  scene.cluster.annotate(DB, { hostname: HOSTNAME });
+  await scene.writes();
+  expect(scene.answer('in-0.web.example.com')).toHaveLength(1);
+  scene.cluster.putPod({ ...scene.cluster.pod('web/in', 'in-0'), ready: false });
+  await scene.writes(30 * MINUTE);
+  expect(await scene.run(flags)).toEqual([]);
+});
