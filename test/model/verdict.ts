@@ -92,6 +92,9 @@ export class Verdict {
       // A PTR is true only if its target holds that very address, which somebody else's claim can prevent.
       const leadsBack = (it: OurSet) => names.includes(it.name) && it.values.map(reverseNameOf).includes(set.name);
       if (set.type === 'PTR' && !ours.some(leadsBack)) return false;
+      // An SRV set keeps an old value while the provider refuses the new one's target. That value is not true.
+      const isLive = (value: string) => this.world.dns.zones.some((zone) => this.leadsSomewhere(value, zone, service));
+      if (set.type === 'SRV' && !set.values.every(isLive)) return false;
       return (
         set.service === service &&
         isSettled &&
