@@ -73,7 +73,7 @@ export class ZoneView<Zone extends PlanZone> {
     const doubtful = [...doubtfulServicesAt(at)];
 
     const srvTargets = new Map<string, string>();
-    const { sets: merged, hasUnreadTarget } = this.merge(zone, at, srvTargets, notices);
+    const { sets: merged, unreadHome } = this.merge(zone, at, srvTargets, notices);
     // A copy in a parent zone goes only once the deeper zone is known to be there. And which namespace was first is
     // in the markers, which may be in a zone that has not been read.
     const lacksZone = isHome
@@ -84,7 +84,7 @@ export class ZoneView<Zone extends PlanZone> {
     const unreadHomes = mayKeep ? this.homesOfStoredTargets(zone, at).filter(isUnread) : NONE;
     const isWaiting =
       lacksZone ||
-      hasUnreadTarget ||
+      unreadHome !== undefined ||
       unreadHomes.length > 0 ||
       doubtful.some((state) => mustWaitFor(state, at, this.isPublicHalf(zone, name)));
     const kept = mayKeep && !isWaiting ? this.keptSets(zone, at, doubtful) : NONE;
@@ -101,6 +101,7 @@ export class ZoneView<Zone extends PlanZone> {
     const decisions = new Map<string, DeletionDecision>();
     const dependsOn = [...doubtful.map(({ service }) => service.key), ...(admitted?.heldNames ?? NONE)];
     if (lacksZone) dependsOn.push(...this.admission.namesThatDecide(name));
+    if (unreadHome) dependsOn.push(unreadHome.name);
     for (const home of unreadHomes) dependsOn.push(home.name);
     // A kept SRV or PTR value is true only while the zone holds its target.
     for (const { type, values } of kept)
@@ -195,16 +196,16 @@ export class ZoneView<Zone extends PlanZone> {
     at: NameInZone,
     srvTargets: Map<string, string>,
     notices: Notice[],
-  ): { sets: WantedSet[]; hasUnreadTarget: boolean } {
+  ): { sets: WantedSet[]; unreadHome: Zone | undefined } {
     const { name, contents, candidates } = at;
     const isPublicHalf = this.isPublicHalf(zone, name);
-    let hasUnreadTarget = false;
+    let unreadHome: Zone | undefined;
     const admits = ({ type, value, isPodAddress, podName, spec }: CandidateRecord): boolean => {
       if (isAddressType(type)) return !isPublicHalf || (!isPodAddress && (!value || isGloballyRoutable(value)));
       if (podName === undefined) return true;
       const home = this.homeOfTarget(podName, zone, name);
       if (!home) return false;
-      hasUnreadTarget ||= !home.contents;
+      if (!home.contents) unreadHome = home;
       const status = this.parts.srvIndex.statusOf(home, podName);
       if (status.kind === 'undecided') return contents.at(name).some(({ values }) => values.includes(value ?? ''));
       const isOurs = status.kind === 'published' && namespaceOf(status.service) === spec.service.namespace;
@@ -214,7 +215,7 @@ export class ZoneView<Zone extends PlanZone> {
     const admission = { isApex: name === zone.name, setIdentifiers: zone.capabilities.setIdentifiers, admits };
     const sets = candidates.length > 0 ? mergeCandidates(name, candidates, admission, notices) : [];
     const hasUnknown = sets.some(({ values }) => values.length === 0);
-    return { sets: hasUnknown ? sets.flatMap((set) => withPublishedValues(set, at)) : sets, hasUnreadTarget };
+    return { sets: hasUnknown ? sets.flatMap((set) => withPublishedValues(set, at)) : sets, unreadHome };
   }
 
   /** The public zone of a split horizon, which gets only what outsiders can use. */

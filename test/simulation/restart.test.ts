@@ -116,3 +116,16 @@ test("a nested hostname's templated names end alike, with or without a restart, 
   await scene.writes(30 * MINUTE);
   expect(await scene.run(flags)).toEqual([]);
 });
+
+test('a PTR goes once the zone of its new target has been read, if that target cannot be published', async () => {
+  const scene = new Scene({ zones: [{ name: 'example.com' }, { name: '10.in-addr.arpa' }], pageSize: 12 });
+  const flags = { 'create-ptr': 'true', 'namespace-domains': `data=${HOSTNAME}` };
+  const pointer = () => scene.values('0.0.1.10.in-addr.arpa', 'PTR', scene.dns.zones[1]);
+  for (let index = 0; index < 200; index++) scene.zone.put(`www-${index}.example.com`, 'A', ['192.0.2.9']);
+  await scene.run(flags);
+  expect(pointer()).toEqual([`${POD_0}.`]);
+  scene.replica.kill();
+  scene.cluster.annotate(DB, { hostname: 'mq.example.com' });
+  await scene.run(flags);
+  expect(pointer()).toBeUndefined();
+});
