@@ -42,6 +42,11 @@ export interface InformerOptions<Raw, Item> extends Listing<Raw> {
   /** Not called for an object whose trimmed form did not change. */
   readonly onChange: (before: Item | undefined, after: Item | undefined) => void;
   readonly onSynced: () => void;
+  /**
+   * Makes `items` fill during the first list, with no call of `onChange`. It is called when they hold all of one
+   * namespace, so that work on it need not wait for the others.
+   */
+  readonly onNamespaceListed?: (namespace: string) => void;
 }
 
 interface RunningInformer {
@@ -90,6 +95,8 @@ export class Informer<Raw extends KubeObject, Item extends { readonly key: strin
   items = new Map<string, Item>();
   hasSynced = false;
   private isStopped = false;
+  /** Whether a list has begun, whatever became of it. */
+  private hasListed = false;
   /** Ends the list, watch or wait that is under way. */
   private attempt = new AbortController();
   private readonly waitingToCatchUp: (() => void)[] = [];
@@ -181,21 +188,28 @@ export class Informer<Raw extends KubeObject, Item extends { readonly key: strin
 
   private async list(signal: AbortSignal): Promise<void> {
     const { api, clock } = this.environment;
-    const { onChange } = this.options;
+    const { onChange, onNamespaceListed } = this.options;
     const listed = new Map<string, Item>();
+    const fillsAsItGoes = onNamespaceListed && !this.hasListed;
+    this.hasListed = true;
+    const before = this.items;
+    if (fillsAsItGoes) this.items = listed;
     const resourceVersion = await listAll<Raw>(api, this.options, signal, {
       onPage: () => (this.activeAt = clock.elapsed()),
       onItem: (raw) => {
-        const item = this.trim(raw, this.items.size > 0 ? this.items.get(keyOfObject(raw)) : undefined);
+        const item = this.trim(raw, before.size > 0 ? before.get(keyOfObject(raw)) : undefined);
         if (item) listed.set(item.key, item);
+      },
+      onNamespace: (namespace) => {
+        if (fillsAsItGoes && this.items === listed && !signal.aborted) onNamespaceListed(namespace);
       },
     });
     if (signal.aborted) return;
 
-    const before = this.items;
     this.items = listed;
     this.heardAt = this.activeAt;
     this.resourceVersion = resourceVersion;
+    if (fillsAsItGoes) return;
     for (const [key, item] of before) if (!listed.has(key)) onChange(item, undefined);
     for (const item of listed.values()) if (before.get(item.key) !== item) onChange(before.get(item.key), item);
   }

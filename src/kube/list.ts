@@ -20,6 +20,8 @@ export interface Listing<Raw> {
 export interface ListHandlers<Raw> {
   onItem(raw: Raw): void;
   onPage(): void;
+  /** Where namespaces are read one by one: all of this one's objects have been handed over. */
+  onNamespace(namespace: string): void;
 }
 
 /**
@@ -58,7 +60,10 @@ export async function listAll<Raw>(
   if (!resourceVersion || unwanted < within.namespaces.length * OBJECTS_WORTH_A_REQUEST) return readPages(undefined);
   const inTurn = pLimit(NAMESPACES_AT_ONCE);
   try {
-    await inTurn.map(within.namespaces, (it) => readPages(it, { resourceVersion, resourceVersionMatch: 'Exact' }));
+    await inTurn.map(within.namespaces, async (namespace) => {
+      await readPages(namespace, { resourceVersion, resourceVersionMatch: 'Exact' });
+      handlers.onNamespace(namespace);
+    });
   } finally {
     inTurn.clearQueue();
   }

@@ -43,7 +43,7 @@ export interface PodWatchOptions {
 export class PodWatches {
   private readonly demands = new Map<ServiceKey, Demand>();
   private readonly watches = new Set<Watch>();
-  /** The synced watch that each Service reads from. */
+  /** The watch that each Service reads from. It has listed the Service's namespace. */
   private readonly serving = new Map<ServiceKey, Watch>();
   private readonly served = new Groups<Watch, ServiceKey>();
   /** Services that a watch takes over once it has synced. */
@@ -141,6 +141,7 @@ export class PodWatches {
       values === 'any' ? key : `${key} in (${[...values].join()})`,
     );
     const expected = demands.reduce((sum, { pods }) => sum + pods, 0);
+    const byNamespace = groupBy(services, (service) => this.demands.get(service)?.namespace);
     const informer = new Informer<RawPod, Pod>(this.environment, {
       collection: { ...PODS, namespace: namespaces.size === 1 ? demands[0]?.namespace : undefined },
       query: { labelSelector: terms.join(), fieldSelector: UNFINISHED },
@@ -150,23 +151,29 @@ export class PodWatches {
       trim: (raw) =>
         namespaces.has(raw.metadata.namespace ?? '') ? trimPod(raw, this.options.annotationPrefixes) : undefined,
       onChange: (before, after) => {
-        if (informer.hasSynced) this.options.onPodChange((after ?? before)?.key ?? '');
+        if (informer.hasSynced || this.served.get(watch).size > 0)
+          this.options.onPodChange((after ?? before)?.key ?? '');
       },
-      onSynced: () => this.takeOver(watch),
+      onSynced: () => {
+        for (const service of this.waiting.take(watch)) this.takeOver(service, watch);
+        this.arrangeSoon();
+      },
+      onNamespaceListed: (namespace) => {
+        // A Service that another watch serves stays there until this one follows changes too.
+        for (const service of byNamespace.get(namespace) ?? [])
+          if (!this.serving.has(service)) this.takeOver(service, watch);
+      },
     });
     const watch = { namespaces, requirements, informer };
     this.watches.add(watch);
     for (const service of services) this.waiting.add(watch, service);
   }
 
-  private takeOver(watch: Watch): void {
-    for (const service of this.waiting.take(watch)) {
-      const demand = this.demands.get(service);
-      if (!demand || !covers(watch, demand)) continue;
-      this.serve(service, watch);
-      this.options.onServed(service);
-    }
-    this.arrangeSoon();
+  private takeOver(service: ServiceKey, watch: Watch): void {
+    const demand = this.demands.get(service);
+    if (!demand || !covers(watch, demand) || this.serving.get(service) === watch) return;
+    this.serve(service, watch);
+    this.options.onServed(service);
   }
 
   private serve(service: ServiceKey, watch: Watch): true {

@@ -13,7 +13,9 @@ import { stageFor, type Stage } from './stage.ts';
 import { peakMiB, usageOf } from './usage.ts';
 
 const NAMESPACE_COUNTS = [5, 50, 500];
-const [MOVES, ROUNDS] = [15, 5];
+const [MOVES, ROUNDS] = [30, 5];
+/** About 10 s after a start, Node collects its garbage once. That is no part of what moves cost. */
+const SETTLE_MS = 15_000;
 const MOST_ADDED_MS = 3;
 const GOALS_FROM_PODS = 10_000;
 
@@ -89,7 +91,7 @@ async function measure(contenders: Contender[], layout: Layout, options: Options
   const running = [];
   for (const trial of trials) {
     const figures = await whileStarted(trial, async (backend, program) => {
-      await sleep(2000);
+      await sleep(SETTLE_MS);
       const timed = await timeMoves({ stage, backend, program, pods, moves, gapMs: 1000 });
       const peak = peakMiB(program.pid);
       await program.stop();

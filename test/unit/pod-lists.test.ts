@@ -64,7 +64,8 @@ describe('the pods of many namespaces', () => {
   function setUp(allPods: number) {
     const lists: Call[] = [];
     const watches = new Set<{ namespace?: string; from?: string }>();
-    const server = { isDown: (_call: Call) => false, version: 0 };
+    const server = { isDown: (_call: Call) => false, version: 0, uid: 'first' };
+    const changed: string[] = [];
     const api: KubeApi = {
       async call(call) {
         const { collection, query } = call;
@@ -73,7 +74,7 @@ describe('the pods of many namespaces', () => {
         if (query?.limit === '1') return { metadata: { resourceVersion, remainingItemCount: allPods - 1 } } as never;
         lists.push(call);
         const namespaces = collection.namespace ? [collection.namespace] : range(600).map((it) => `team-${it}`);
-        const items = namespaces.map((namespace) => ({ metadata: { namespace, name: 'db-0' } }));
+        const items = namespaces.map((namespace) => ({ metadata: { namespace, name: 'db-0', uid: server.uid } }));
         return { metadata: { resourceVersion }, items } as never;
       },
       watch({ namespace }, query, handlers, signal) {
@@ -86,10 +87,16 @@ describe('the pods of many namespaces', () => {
     const nothing = () => undefined;
     const podWatches = new PodWatches(
       { api, clock: systemClock, follows: true, onError: nothing },
-      { annotationPrefixes: [], isClusterWide: true, onPodChange: nothing, onProgress: nothing, onServed: nothing },
+      {
+        annotationPrefixes: [],
+        isClusterWide: true,
+        onPodChange: (it) => changed.push(it),
+        onProgress: nothing,
+        onServed: nothing,
+      },
     );
     return {
-      ...{ server, lists, watches },
+      ...{ server, lists, watches, changed },
       async require(teams: number[]) {
         for (const team of teams)
           podWatches.require(`team-${team}/db`, { namespace: `team-${team}`, selector: { app: 'db' }, pods: 1 });
@@ -129,14 +136,15 @@ describe('the pods of many namespaces', () => {
     expect(lists).toHaveLength(13);
   });
 
-  test('one namespace that cannot be listed leaves all that share its watch unread, until it can', async () => {
-    const { require, hasPod, server } = setUp(100_000);
+  test('a namespace is used as soon as it is listed, and hears what has changed when the list is repeated', async () => {
+    const { require, hasPod, server, changed } = setUp(100_000);
     server.isDown = (call) => call.collection.namespace === 'team-49';
     await require(range(50));
-    expect([12, 48, 49].some(hasPod)).toBe(false);
-    server.isDown = () => false;
+    expect([12, 48, 49].map(hasPod)).toEqual([true, true, false]);
+    Object.assign(server, { isDown: () => false, uid: 'second' });
     await jest.advanceTimersByTimeAsync(10_000);
     expect(range(50).every(hasPod)).toBe(true);
+    expect(changed).toContain('team-12/db-0');
   });
 
   test('a namespace that comes later does not wait for the others to be listed again', async () => {
