@@ -19,9 +19,9 @@ export interface Listing<Raw> {
 
 export interface ListHandlers<Raw> {
   onItem(raw: Raw): void;
-  onPage(): void;
+  onPage?(): void;
   /** Where namespaces are read one by one: all of this one's objects have been handed over. */
-  onNamespace(namespace: string): void;
+  onNamespace?(namespace: string): void;
 }
 
 /**
@@ -31,7 +31,7 @@ export interface ListHandlers<Raw> {
 export async function listAll<Raw>(
   api: KubeApi,
   { collection, query, decodeProtobuf, within }: Listing<Raw>,
-  signal: AbortSignal,
+  signal: AbortSignal | undefined,
   handlers: ListHandlers<Raw>,
 ): Promise<string> {
   const onItem = (raw: Raw): void => handlers.onItem(raw);
@@ -45,7 +45,7 @@ export async function listAll<Raw>(
         decodeProtobuf: decodeProtobuf && ((body) => decodeProtobuf(body, onItem)),
         signal,
       });
-      handlers.onPage();
+      handlers.onPage?.();
       metadata = metadataOf(page, collection);
       for (const raw of page.items ?? []) onItem(raw);
     } while (metadata.continue);
@@ -62,7 +62,7 @@ export async function listAll<Raw>(
   try {
     await inTurn.map(within.namespaces, async (namespace) => {
       await readPages(namespace, { resourceVersion, resourceVersionMatch: 'Exact' });
-      handlers.onNamespace(namespace);
+      handlers.onNamespace?.(namespace);
     });
   } finally {
     inTurn.clearQueue();

@@ -25,7 +25,12 @@ const servicesOf = (size: number, services: number): Group[] =>
 /** The last two are nearly all that the default `--max-records` allows. */
 const SHAPES: { name: string; size: number; groups(size: number): Group[]; flags?: string[] }[] = [
   { name: 'N pods, 20 to a Service', size: 1000, groups: (size) => servicesOf20(size, 50) },
-  { name: 'N pods, 20 to a Service', size: 100_000, groups: (size) => servicesOf20(size, 50), flags: ['--max-records=140000'] },
+  {
+    name: 'N pods, 20 to a Service',
+    size: 100_000,
+    groups: (size) => servicesOf20(size, 50),
+    flags: ['--max-records=140000'],
+  },
   { name: 'One Service of N pods', size: 5000, groups: (size) => servicesOf(size, 1) },
   { name: 'Four Services of N pods', size: 12_000, groups: (size) => servicesOf(size, 4) },
   { name: 'N Services of one pod', size: 18_000, groups: (size) => servicesOf(1, size) },
@@ -53,7 +58,12 @@ async function timeMoves(api: LightApi, backend: Backend, program: LabProcess, l
 async function measure(layout: Layout, flags: string[], { timeoutMs, moves = 30 }: Options) {
   const api = await startLightApi(objectsOf(layout));
   const backend = await bindBackend();
-  const setting: Setting = { backend, kubeconfig: api.kubeconfig, flags: ['--cluster-id=bench', ...flags], limitMiB: LIMIT_MIB };
+  const setting: Setting = {
+    backend,
+    kubeconfig: api.kubeconfig,
+    flags: ['--cluster-id=bench', ...flags],
+    limitMiB: LIMIT_MIB,
+  };
   let program = await poddns('run', setting);
   const settle = async () => {
     await calm(program.pid);
@@ -97,7 +107,10 @@ export async function capacity(options: Options): Promise<Result> {
     const shape = name.replace(/\bN\b/, count(scaled(size, options.scale)));
     if (!options.only.test(shape)) continue;
     progress(shape);
-    figures.push({ shape, ...(await measure({ groups: groups(scaled(size, options.scale)), nodes: 1000 }, flags, options)) });
+    figures.push({
+      shape,
+      ...(await measure({ groups: groups(scaled(size, options.scale)), nodes: 1000 }, flags, options)),
+    });
   }
   const table = {
     title: `Within the chart's ${LIMIT_MIB} MiB, on BIND and a stand-in API server`,

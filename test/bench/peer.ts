@@ -141,7 +141,12 @@ function tableOf(figures: PeerFigures[], tuning: string, { moves = MOVES, rounds
     const goal = target && pods >= GOALS_FROM_PODS ? [times(target), met(Math.min(...ratios) >= target)] : ['', ''];
     return [label, ...shown.map((cell, index) => `${cell}, ${times(ratios[index])}`), ...goal];
   });
-  const ownRow = (label: string, measure: (it: ProgramFigures) => number, show: (it: number) => string, most: number) => {
+  const ownRow = (
+    label: string,
+    measure: (it: ProgramFigures) => number,
+    show: (it: number) => string,
+    most: number,
+  ) => {
     const holds = figures.every((it) => it.poddns && measure(it.poddns) <= most);
     return [label, ...cells((it) => show(measure(it))), show(most), met(holds)];
   };

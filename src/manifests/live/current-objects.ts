@@ -4,7 +4,8 @@ import { groupBy } from '../../base/groups.ts';
 import { readService } from '../../desired/annotations/service-config.ts';
 import type { Service, ServiceKey } from '../../desired/objects.ts';
 import type { RecordSettings } from '../../desired/settings.ts';
-import { NODES, PODS, SERVICES, type Collection, type KubeApi, type Page, type Query } from '../../kube/api.ts';
+import { NODES, PODS, SERVICES, type Collection, type KubeApi, type Query } from '../../kube/api.ts';
+import { listAll } from '../../kube/list.ts';
 import { UNFINISHED } from '../../kube/pod-watches.ts';
 import type { RawNode, RawPod, RawWorkload } from '../../kube/schemas.ts';
 import type { ServedService } from '../../kube/service-condition.ts';
@@ -13,7 +14,6 @@ import { keyOfWorkload, type ManifestSource } from '../source.ts';
 import { appliedService } from './applied-service.ts';
 
 const LISTS_AT_ONCE = 8;
-const PAGE_SIZE = '500';
 const ZONE_LABEL = 'topology.kubernetes.io/zone';
 
 /** A Pod with the fields that the EndpointSlice controller reads. */
@@ -47,7 +47,7 @@ export async function readCurrentObjects(
 ): Promise<CurrentObjects> {
   const inTurn = pLimit(LISTS_AT_ONCE);
   const list = <Raw>(collection: Collection, query?: Query): Promise<Raw[]> =>
-    inTurn(() => listAll<Raw>(api, collection, query));
+    inTurn(() => listItems<Raw>(api, collection, query));
   const services = new Map<ServiceKey, ProposedService>();
   const workloads = new Map<string, RawWorkload>();
 
@@ -103,17 +103,8 @@ function needsPods({ before, after }: ProposedService): boolean {
   return hidesReadiness || !after.ports.every(({ targetPort }) => isKnown(targetPort));
 }
 
-async function listAll<Raw>(api: KubeApi, collection: Collection, query?: Query): Promise<Raw[]> {
+async function listItems<Raw>(api: KubeApi, collection: Collection, query?: Query): Promise<Raw[]> {
   const items: Raw[] = [];
-  let token: string | undefined;
-  do {
-    const page: Page<Raw> = await api.call({
-      verb: 'list',
-      collection,
-      query: { ...query, limit: PAGE_SIZE, continue: token },
-    });
-    items.push(...(page.items ?? []));
-    token = page.metadata?.continue;
-  } while (token);
+  await listAll<Raw>(api, { collection, query }, undefined, { onItem: (raw) => items.push(raw) });
   return items;
 }
