@@ -20,7 +20,9 @@ const UPSTREAM = 'upstream.test';
 const UPSTREAM_NAMES = 20_000;
 const NODE_NAMES = 1000;
 const WARM_UP_MOVES = 10;
-const TARGET = 1.5;
+const TARGET = 1.2;
+/** Longer than Kubernetes takes to go through a large Service after poddns has annotated one of its pods. */
+const GAP_MS = 100;
 
 /** One write to the API server, after which `name` must hold `address`. */
 interface Move {
@@ -204,7 +206,7 @@ async function measure(stage: Stage, feature: Feature, pods: Identity[], flags: 
         const [sentAt, cpuBefore] = [performance.now(), cpuMs(program.pid)];
         const [, answeredAt] = await Promise.all([send(), answered(backend, name, address, 20_000)]);
         // Whatever follows the answer is part of this move's cost, and not of the next one's time.
-        await sleep(20);
+        await sleep(GAP_MS);
         return { ms: answeredAt - sentAt, cpuMs: cpuMs(program.pid) - cpuBefore };
       };
       const all = [];
@@ -246,23 +248,16 @@ export async function features(options: Options): Promise<Result> {
   }
   const tables = sizes.map((size) => {
     const own = figures.filter(({ pods }) => pods === size);
-    const against = (value: number, plain: number) => [
-      duration(value),
-      times(value / plain),
-      met(value <= TARGET * plain),
-    ];
+    const against = (value: number, plain: number) => [duration(value), times(value / plain)];
     return {
       title: `A move in a Service of ${count(size)} pods, on BIND`,
-      columns: [
-        '',
-        'To the answer',
-        'Over plain',
-        `Within ${TARGET}×`,
-        "poddns's CPU",
-        'Over plain',
-        `Within ${TARGET}×`,
-      ],
-      rows: own.map((it) => [it.feature, ...against(it.ms, own[0].ms), ...against(it.cpuMs, own[0].cpuMs)]),
+      columns: ['', 'To the answer', 'Over plain', `Within ${TARGET}×`, "poddns's CPU", 'Over plain'],
+      rows: own.map((it) => [
+        it.feature,
+        ...against(it.ms, own[0].ms),
+        met(it.ms <= TARGET * own[0].ms),
+        ...against(it.cpuMs, own[0].cpuMs),
+      ]),
       notes: [
         `Medians of ${moves} moves, after ${WARM_UP_MOVES} untimed ones. A change to a label, an annotation, a Node, a balancer or a DNS-name endpoint does not pass through the EndpointSlice controller, so it can be faster than a plain move.`,
       ],

@@ -14,7 +14,7 @@ import { peakMiB, usageOf } from './usage.ts';
 
 const NAMESPACE_COUNTS = [5, 50, 500];
 const [MOVES, ROUNDS] = [30, 5];
-/** About 10 s after a start, Node collects its garbage once. That is no part of what moves cost. */
+/** Lets the work that follows a first sync end, such as writing the Services' conditions. */
 const SETTLE_MS = 15_000;
 const MOST_ADDED_MS = 3;
 const GOALS_FROM_PODS = 10_000;

@@ -37,8 +37,15 @@ function expectNames({ layout }: Trial, found: number): void {
   if (found !== nameCount(layout)) throw new Error(`${found} names, and not ${nameCount(layout)}`);
 }
 
+/** The largest shape is past the default limit. */
+const ROOM_FOR_ALL = '--max-records=140000';
+
 const once = async ({ options }: Trial, command: string, setting: Setting, code?: number) =>
-  usageOf(await poddns(command, setting), options.timeoutMs, code);
+  usageOf(
+    await poddns(command, { ...setting, flags: [...(setting.flags ?? []), ROOM_FOR_ALL] }),
+    options.timeoutMs,
+    code,
+  );
 
 async function records(trial: Trial, { flags = [], kubeconfig }: Setting, note: Note): Promise<void> {
   const result = await once(trial, 'records', { kubeconfig, flags: [...flags, '--output=zone'] });
