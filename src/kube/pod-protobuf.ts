@@ -103,10 +103,18 @@ class ListDecoder {
   }
 
   write(chunk: Buffer): void {
+    // Only a field that began in an earlier chunk is copied. The rest of the chunk is decoded where it is.
+    for (let start = 0, end; start < chunk.length && !this.isComplete; start = end) {
+      end = this.length > 0 ? start + this.needed - this.length : chunk.length;
+      this.take(chunk.subarray(start, end));
+    }
+  }
+
+  private take(chunk: Buffer): void {
     this.chunks.push(chunk);
     this.length += chunk.length;
     if (this.length < this.needed) return;
-    const bytes = Buffer.concat(this.chunks, this.length);
+    const bytes = this.length === chunk.length ? chunk : Buffer.concat(this.chunks, this.length);
     const reader = new PbfReader(bytes);
     let start = this.position;
     while (!this.isComplete && this.readField(reader, start)) start = reader.pos;
