@@ -19,6 +19,7 @@ const layers = {
 const pureLayers = ['dns', 'desired', 'ownership', 'plan'];
 const inputAndOutput = {
   regex: '^node:(fs|http|https|net|tls|dns|dgram|child_process|timers)',
+  allowImportNames: ['isIPv4'],
   message: 'This layer does no I/O.',
 };
 

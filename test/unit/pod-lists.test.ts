@@ -64,7 +64,7 @@ describe('the pods of many namespaces', () => {
   function setUp(allPods: number) {
     const lists: Call[] = [];
     const watches = new Set<{ namespace?: string; from?: string }>();
-    const server = { isDown: (_call: Call) => false, version: 0, uid: 'first' };
+    const server = { isDown: (() => false) as (call: Call) => boolean, version: 0, uid: 'first' };
     const changed: string[] = [];
     const api: KubeApi = {
       async call(call) {
