@@ -2,6 +2,7 @@ import type { Notice } from '../desired/notice.ts';
 import { namespaceOf } from '../desired/objects.ts';
 import { isWildcard, parentOf, passesFilter } from '../dns/names.ts';
 import { answersWithAddresses, type RecordType } from '../dns/record-set.ts';
+import type { Claim } from '../ownership/marker.ts';
 import type { Owner } from '../ownership/owner.ts';
 import type { ZoneContents } from '../ownership/zone-contents.ts';
 import { diffName } from './differ.ts';
@@ -159,13 +160,16 @@ function planInZone<Zone extends PlanZone>(
   return { zone, wanted, plan: { ...plan, changeGroups } };
 }
 
-/** A takeover from another shard of this cluster leaves it the Services that our filters leave out. */
-function staysWithItsShard({ desired }: ZoneView<PlanZone>, { contents, owner }: DiffContext, name: string): boolean {
-  if (owner.settings.migrateFrom.length === 0) return false;
-  return contents
-    .ownedAt(name)
-    .some(
-      ({ isInherited, claim, service }) =>
-        isInherited && claim.cluster === owner.settings.cluster && desired.exclusion(service) === 'filtered',
-    );
+/**
+ * A takeover from another shard of this cluster leaves it the Services that our filters leave out. A name that we ask
+ * for, or have a claim at, is always planned, so that our addresses there follow their pods.
+ */
+function staysWithItsShard(view: ZoneView<PlanZone>, { contents, owner }: DiffContext, name: string): boolean {
+  if (owner.settings.migrateFrom.length === 0 || view.isAsked(name)) return false;
+  const claims = contents.ownedAt(name).flatMap((owned) => owned.claims);
+  const isLeftToShard = (claim: Claim): boolean =>
+    !owner.holds(claim) &&
+    claim.cluster === owner.settings.cluster &&
+    view.desired.exclusion(claim.service ?? '') === 'filtered';
+  return claims.length > 0 && claims.every(isLeftToShard);
 }

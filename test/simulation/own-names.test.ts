@@ -231,6 +231,20 @@ test('a takeover from another shard of the cluster leaves it the Services that s
   expect(scene.notices).toBe('');
 });
 
+test('during such a takeover, our values in a set that both shards share still follow their pods', async () => {
+  const shared = { hostname: HOSTNAME, shared: 'true', publish: 'service' };
+  const scene = new Scene();
+  scene.cluster.annotate(DB, shared);
+  await scene.run();
+  scene.cluster.deploy('data/web', 1, { ...shared, ttl: '60' });
+  const shard = { 'txt-owner-id': 'web', 'annotation-filter': 'poddns/ttl=60' };
+  await scene.run(shard);
+  await scene.run({ ...shard, 'migrate-from-txt-owner': 'poddns-main' });
+  scene.cluster.startPod('data/web', 'web-0', { ip: '10.2.0.0' });
+  await scene.writes();
+  expect(scene.answer(HOSTNAME)).toEqual([...BOTH, '10.2.0.0']);
+});
+
 test('a dead cluster that filled max-values leaves a live one its share of the set', async () => {
   const annotations = { hostname: HOSTNAME, shared: 'true', publish: 'service', 'max-values': '4' };
   const scene = new Scene();
